@@ -1,0 +1,39 @@
+"""Find the spans of an AI answer that its sources don't support.
+
+Names load on first use, so importing the package does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lettucedetect.schema import PredictionError, RowWarning
+
+if TYPE_CHECKING:
+    from lettucedetect.detectors.transformer import TransformerDetector
+    from lettucedetect.models.inference import HallucinationDetector
+
+__version__ = "0.3.0"
+__all__ = [
+    "HallucinationDetector",
+    "PredictionError",
+    "RowWarning",
+    "TransformerDetector",
+    "__version__",
+]
+
+_HOMES = {
+    "HallucinationDetector": "models.inference",
+    "TransformerDetector": "detectors.transformer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in ("HallucinationGenerator", "RAGFactChecker"):
+        raise ImportError(f"{name} is part of lettucedetect 0.2.3 and is not provided by this rework")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

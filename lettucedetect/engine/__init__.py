@@ -1,0 +1,1 @@
+"""Tokens and tensors. Internal, and knows nothing of hallucinations or PII."""

@@ -1,0 +1,76 @@
+"""Spread a batch over the CPU: a share of the rows for each core.
+
+That is faster than splitting every operation over all cores, which then wait for each other
+hundreds of times a row.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import torch
+
+from lettucedetect.engine.batching import group_by_length
+
+T = TypeVar("T")
+
+_MAX_IMBALANCE = 1.1  # Beyond this, idle cores cost more than shared operations do.
+_starting = threading.Lock()
+
+
+def map_pieces(
+    work: Callable[[list[int]], T], lengths: Sequence[int], piece_tokens: int
+) -> list[tuple[list[int], T]]:
+    """Cut the rows into pieces of at most ``piece_tokens``, or one row, and call ``work`` on each."""
+    threads = torch.get_num_threads()
+    lanes = _deal(lengths, threads if _threads_are_local() else 1)
+    pieces = [
+        [lane[index] for index in group]
+        for lane in lanes
+        for group in group_by_length([lengths[row] for row in lane], len(lane), piece_tokens)
+    ]
+    if len(lanes) == 1:
+        return [(piece, work(piece)) for piece in pieces]
+    pieces.sort(key=lambda piece: -sum(lengths[row] for row in piece))
+    with _starting:
+        pool = _pool(len(lanes), threads, os.getpid())
+    return list(zip(pieces, pool.map(work, pieces), strict=True))
+
+
+def _deal(lengths: Sequence[int], threads: int) -> list[list[int]]:
+    """Deal the rows into as many lanes as share both the threads and the tokens evenly."""
+    for count in range(min(threads, len(lengths)), 1, -1):
+        lanes: list[list[int]] = [[] for _ in range(count)]
+        loads = [0] * count
+        for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
+            lightest = loads.index(min(loads))
+            lanes[lightest].append(row)
+            loads[lightest] += lengths[row]
+        if max(loads) / (threads // count) <= _MAX_IMBALANCE * sum(loads) / threads:
+            return lanes
+    return [list(range(len(lengths)))]
+
+
+@cache
+def _threads_are_local() -> bool:
+    """Only with OpenMP does each thread have a thread count of its own."""
+    return "parallel backend: OpenMP" in torch.__config__.parallel_info()
+
+
+@cache
+def _pool(lanes: int, threads: int, process: int) -> ThreadPoolExecutor:
+    """Workers that share ``threads`` between them. A forked ``process`` has to start its own."""
+    pool = ThreadPoolExecutor(lanes, thread_name_prefix="lettucedetect")
+    everyone = threading.Barrier(lanes)
+
+    def limit(_: int) -> None:
+        torch.get_num_threads()  # A thread's first use of torch resets its count, so get that over with.
+        everyone.wait()
+        torch.set_num_threads(threads // lanes)
+
+    list(pool.map(limit, range(lanes)))
+    torch.set_num_threads(threads)  # The workers also changed the count that new threads inherit.
+    return pool

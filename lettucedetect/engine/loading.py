@@ -1,0 +1,97 @@
+"""Load a checkpoint with forced attention and precision, and ready it for the runner."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers import PreTrainedModel
+
+from lettucedetect.engine import modernbert
+
+_NO_SDPA = ("scaled_dot_product_attention", "sdpa")
+
+
+def check_attention(attn_implementation: Any) -> None:
+    if attn_implementation not in (None, "sdpa", "eager"):
+        raise ValueError(
+            f"attn_implementation must be 'sdpa' or 'eager', got {attn_implementation!r}: other kernels "
+            "treat padding their own way or need half precision, so batches could differ from single calls"
+        )
+
+
+@contextmanager
+def explained(path: Any, advice: str = "") -> Iterator[None]:
+    """Turn any failure to load ``path`` into a short OSError that has the cause."""
+    try:
+        yield
+    except Exception as error:
+        cause = " ".join(str(error).split()[:60])
+        raise OSError(f"could not load {str(path)!r} ({type(error).__name__}: {cause}){advice}") from error
+
+
+def load_model(
+    loader: Any, path: Any, attn_implementation: str | None, dtype: torch.dtype, **kwargs: Any
+) -> tuple[Any, set[str]]:
+    """Call ``loader.from_pretrained``. Returns the model and the names of the weights left random.
+
+    With no ``attn_implementation`` it asks for SDPA, then for eager if the architecture has none.
+    """
+
+    def load(attention: str) -> Any:
+        with _no_load_report():
+            return loader.from_pretrained(
+                path, attn_implementation=attention, dtype=dtype, output_loading_info=True, **kwargs
+            )
+
+    try:
+        loaded = load(attn_implementation or "sdpa")
+    except ValueError as error:
+        if attn_implementation or not any(sign in str(error).lower() for sign in _NO_SDPA):
+            raise
+        loaded = load("eager")
+    if not isinstance(loaded, tuple):  # A patched loader returns its model alone.
+        return loaded, set()
+    return loaded[0], set(loaded[1]["missing_keys"])
+
+
+def prepare(model: Any, device: torch.device, attn_implementation: str | None, fast: bool) -> None:
+    """Ready a model for inference, in place. A stand-in needs none of a module's methods."""
+    if hasattr(model, "to"):
+        model.to(device)
+    if hasattr(model, "eval"):
+        model.eval()
+    if not isinstance(model, PreTrainedModel):
+        return
+    attention = attn_implementation or ("sdpa" if model._supports_sdpa else "eager")
+    if model.config._attn_implementation != attention:
+        model.set_attn_implementation(attention)
+    modernbert.uninstall(model)
+    if fast and attention == "sdpa" and modernbert.supports(model):
+        modernbert.install(model)
+
+
+def usable_length(model: Any, max_length: int) -> int:
+    """``max_length``, or less where the model has a table of positions that ends sooner."""
+    embeddings = getattr(getattr(model, "base_model", None), "embeddings", None)
+    table = getattr(embeddings, "position_embeddings", None)
+    if not isinstance(table, torch.nn.Embedding):
+        return max_length
+    reserved = 0 if table.padding_idx is None else table.padding_idx + 1
+    return min(max_length, table.num_embeddings - reserved)
+
+
+@contextmanager
+def _no_load_report() -> Iterator[None]:
+    """Hide transformers' table of missing weights: callers fill those in or refuse the model."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return "LOAD REPORT" not in record.getMessage()
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)

@@ -1,0 +1,166 @@
+"""Text to unpadded rows of token ids."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Encoding, Tokenizer
+
+Ints = NDArray[np.int32]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TEXTS_AT_ONCE = 256  # An Encoding takes far more memory than the arrays that are kept of it.
+_PLACEHOLDER = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One input of the model, and the positions whose output is wanted.
+
+    The ids stay in parts until the row is padded, so windows share the memory of their text.
+    """
+
+    parts: tuple[Ints, ...]
+    keep: range
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    @property
+    def ids(self) -> Ints:
+        return np.concatenate(self.parts)
+
+
+class Tokens(NamedTuple):
+    """A text's ids (n,) and their character offsets (n, 2), without control tokens."""
+
+    ids: Ints
+    offsets: Ints
+
+
+class Encoder:
+    """Encodes with a private copy of a tokenizer.
+
+    transformers stores each call's truncation and padding in the tokenizer, which threads then race
+    on. The copy is set up once and only read, and the caller's tokenizer never changes.
+
+    Control tokens that are typed in a text stay text, except for ``marker``.
+    """
+
+    def __init__(self, tokenizer: Any, marker: str | None = None) -> None:
+        state = _backend_of(tokenizer).to_str()
+        if marker:
+            parsed = json.loads(state)
+            for token in parsed["added_tokens"]:
+                token["special"] &= token["content"] != marker
+            state = json.dumps(parsed)
+        self._backend = Tokenizer.from_str(state)
+        self._backend.no_truncation()
+        self._backend.no_padding()
+        self._backend.encode_special_tokens = True
+        self._unknown: int | None = tokenizer.unk_token_id
+        added = self._backend.get_added_tokens_decoder()
+        self._controls = {id_ for id_, token in added.items() if token.special} - {self._unknown}
+        self._single, self._pair = self._frame(1), self._frame(2)
+        self.added_tokens = len(added)
+        self.pad_id: int = tokenizer.pad_token_id or 0
+        self.single_overhead = sum(map(len, self._single))
+        self.pair_overhead = sum(map(len, self._pair))
+
+    def ids(self, texts: Sequence[str]) -> list[Ints]:
+        """Each text's ids, for when offsets are not needed."""
+        return [self._ids(found) for found in self._encode(texts, self._backend.encode_batch_fast)]
+
+    def tokens(self, texts: Sequence[str]) -> list[Tokens]:
+        return [
+            Tokens(self._ids(found), np.array(found.offsets, np.int32).reshape(-1, 2))
+            for found in self._encode(texts, self._backend.encode_batch)
+        ]
+
+    def single(self, ids: Ints, keep: range | None = None) -> Row:
+        """Frame one text. ``keep`` counts from the text's first token; None keeps the whole row."""
+        before, after = self._single
+        keep = range(-len(before), len(ids) + len(after)) if keep is None else keep
+        return Row((before, ids, after), range(len(before) + keep.start, len(before) + keep.stop))
+
+    def pair(self, first: Ints, second: Ints, keep: range) -> Row:
+        """Frame two texts. ``keep`` counts from the second's first token and may reach into `closing`."""
+        before, between, after = self._pair
+        start = len(before) + len(first) + len(between)
+        return Row((before, first, between, second, after), range(start + keep.start, start + keep.stop))
+
+    def truncated_pair(self, prompt: Ints, answer: Ints, max_length: int, where: str = "") -> Row:
+        """A row that keeps the answer and the closing tokens. Only the prompt is cut, from the right."""
+        room = max_length - self.pair_overhead - len(answer)
+        if room < min(len(prompt), 1):
+            raise ValueError(
+                f"{where}the answer has {len(answer)} tokens, which leaves no room for the prompt in "
+                f'max_length={max_length}; raise it, or score with overflow="window"'
+            )
+        return self.pair(prompt[:room], answer, range(len(answer) + len(self.closing)))
+
+    @property
+    def closing(self) -> Ints:
+        """The control tokens that end a pair."""
+        return self._pair[-1]
+
+    def _encode(self, texts: Sequence[str], encode: Callable[..., list[Encoding]]) -> Iterator[Encoding]:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            # A lone surrogate has no UTF-8 form. One character stands in for it, so offsets hold.
+            valid = [_SURROGATE.sub("\ufffd", text) for text in texts[start : start + _TEXTS_AT_ONCE]]
+            yield from encode(valid, add_special_tokens=False)
+
+    def _ids(self, encoding: Encoding) -> Ints:
+        ids = encoding.ids
+        # Word-level and unigram vocabularies can still spell a control token out of plain text.
+        if self._unknown is not None and not self._controls.isdisjoint(ids):
+            ids = [self._unknown if id_ in self._controls else id_ for id_ in ids]
+        return np.array(ids, np.int32)
+
+    def _frame(self, texts: int) -> list[Ints]:
+        """The control tokens that the tokenizer puts before, between and after that many texts."""
+        text = self._backend.encode("", add_special_tokens=False)
+        text.pad(1, pad_id=_PLACEHOLDER)
+        ids = np.array(self._backend.post_process(text, text if texts == 2 else None).ids, np.int32)
+        return [part[part != _PLACEHOLDER] for part in np.split(ids, np.flatnonzero(ids == _PLACEHOLDER))]
+
+
+_encoders: WeakKeyDictionary[Any, Encoder] = WeakKeyDictionary()
+
+
+def encoder_for(tokenizer: Any) -> Encoder:
+    """The encoder of a Hugging Face tokenizer: made once, and again if tokens have been added."""
+    added_tokens = len(_backend_of(tokenizer).get_added_tokens_decoder())
+    encoder = _encoders.get(tokenizer)
+    if encoder is None or encoder.added_tokens != added_tokens:
+        encoder = _encoders[tokenizer] = Encoder(tokenizer)
+    return encoder
+
+
+def _backend_of(tokenizer: Any) -> Tokenizer:
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if not isinstance(backend, Tokenizer):
+        raise TypeError(
+            f"offsets need a fast tokenizer (PreTrainedTokenizerFast), got {type(tokenizer).__name__}"
+        )
+    return backend
+
+
+def whole_characters(text: str, start: int, end: int) -> tuple[int, int]:
+    """Widen a stretch so that it parts no letter from its accents, which tokenizers drop or split off."""
+    while start > 0 and _is_mark(text[start]):
+        start -= 1
+    while end < len(text) and _is_mark(text[end]):
+        end += 1
+    return start, end
+
+
+def _is_mark(character: str) -> bool:
+    # The range holds the vowels and finals of decomposed Hangul syllables.
+    return unicodedata.category(character).startswith("M") or "\u1160" <= character <= "\u11ff"

@@ -1,0 +1,73 @@
+"""The shapes of results, errors and warnings. Standard library only."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NotRequired, TypedDict
+
+_ROWS_NAMED = 50
+
+
+class Token(TypedDict):
+    """One scored token of an answer. ``pred`` is 1 where it is flagged."""
+
+    token: str
+    pred: int
+    prob: float
+
+
+class Span(TypedDict):
+    """An unsupported stretch of an answer, with ``text == answer[start:end]``."""
+
+    start: int
+    end: int
+    confidence: NotRequired[float]
+    text: str
+    reasoning: NotRequired[str]
+    category: NotRequired[str]
+    subcategory: NotRequired[str]
+
+
+class Verdict(TypedDict):
+    """An answer's spans, and a score from 0 to 1 that ranks it against other answers."""
+
+    spans: list[Span]
+    score: float
+
+
+def name_rows(rows: Iterable[int]) -> str:
+    """Spell row numbers for a message: "row 3", "rows 0, 4"."""
+    ordered = sorted(rows)
+    named = ", ".join(map(str, ordered[:_ROWS_NAMED]))
+    rest = f" and {len(ordered) - _ROWS_NAMED} more" if len(ordered) > _ROWS_NAMED else ""
+    return f"row{'s' * (len(ordered) > 1)} {named}{rest}"
+
+
+class PredictionError(RuntimeError):
+    """Some rows of a call could not be scored. The work on the others is not lost.
+
+    Attributes:
+        failures: The cause for each failed row, by its position in the input.
+        results: What the call would have returned, with None at the failed rows.
+    """
+
+    def __init__(self, failures: Mapping[int, str], results: Iterable[Any] = ()) -> None:
+        self.failures = dict(sorted(failures.items()))
+        self.results = [None if row in failures else result for row, result in enumerate(results)]
+        first, cause = next(iter(self.failures.items()))
+        others = f" ({name_rows(failures)} failed)" if len(failures) > 1 else ""
+        super().__init__(f"row {first}: {cause}{others}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.failures, self.results)
+
+
+class RowWarning(UserWarning):
+    """Some rows were scored in a way that the caller should know of.
+
+    Attributes:
+        cause: What happened.
+        rows: The positions of those rows in the input.
+    """
+
+    def __init__(self, cause: str, rows: Iterable[int] = ()) -> None:
+        self.cause, self.rows = cause, sorted(rows)
+        super().__init__(f"{name_rows(self.rows)}: {cause}" if self.rows else cause)
