@@ -1,0 +1,48 @@
+"""An answer's token probabilities to tokens, spans and a score."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lettucedetect.engine.rows import Ints, whole_characters
+from lettucedetect.engine.runner import Floats
+from lettucedetect.schema import Span, Token
+
+
+def probabilities(logits: Floats) -> Floats:
+    """The float32 softmax of class 1, "hallucinated", from logits of shape (tokens, 2)."""
+    if logits.shape[1] != 2:
+        raise ValueError(
+            f"a detector's model must give 2 labels a token, but this one gives {logits.shape[1]}"
+        )
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights[:, 1] / weights.sum(axis=1)
+
+
+def to_tokens(ids: Ints, probs: Floats, threshold: float, spell: Callable[[int], str]) -> list[Token]:
+    return [
+        {"token": spell(id_), "pred": int(prob > threshold), "prob": prob}
+        for id_, prob in zip(ids.tolist(), probs.tolist(), strict=True)
+    ]
+
+
+def to_spans(answer: str, offsets: Ints, probs: Floats, threshold: float) -> tuple[list[Span], float]:
+    """The maximal runs of flagged tokens, sorted and disjoint, and the highest probability of any token.
+
+    Only tokens that cover characters count, which leaves out the closing separator.
+    """
+    visible = offsets[:, 1] > offsets[:, 0]
+    offsets, scores = offsets[visible], probs[: len(visible)][visible].astype(np.float64)
+    if not len(scores) or answer.isspace():
+        return [], 0.0
+    spans: list[Span] = []
+    edges = np.flatnonzero(np.diff(scores > threshold, prepend=False, append=False))
+    for first, stop in edges.reshape(-1, 2):
+        start, end = whole_characters(answer, int(offsets[first, 0]), int(offsets[stop - 1, 1]))
+        confidence = float(scores[first:stop].max())
+        if spans and start < spans[-1]["end"]:  # Two runs in the bytes of one character.
+            previous = spans.pop()
+            start, confidence = previous["start"], max(confidence, previous["confidence"])
+        spans.append({"start": start, "end": end, "confidence": confidence, "text": answer[start:end]})
+    return spans, float(scores.max())

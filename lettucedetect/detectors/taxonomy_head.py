@@ -1,0 +1,111 @@
+"""Give spans a category and a subcategory: the labels whose descriptions embed closest to them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+from lettucedetect import checks, prompts
+from lettucedetect.engine import loading
+from lettucedetect.engine.devices import pick_device
+from lettucedetect.engine.rows import Encoder, Row, Tokens
+from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, default_batch_size
+from lettucedetect.prompts import resolve_taxonomy
+from lettucedetect.schema import PredictionError, Span
+
+__all__ = ["TaxonomyTyper", "resolve_taxonomy"]
+
+_MARKER = "[CTX]"
+
+
+class TaxonomyTyper:
+    """Types spans with a plain encoder. The labels are embedded once, here."""
+
+    def __init__(
+        self,
+        model_path: str | os.PathLike[str],
+        device: str | torch.device | None = None,
+        max_length: int = 1024,
+        categories: Mapping[str, str | None] | None = None,
+        subcategories: Mapping[str, str | None] | None = None,
+        *,
+        attn_implementation: str | None = None,
+        fast: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        loading.check_attention(attn_implementation)
+        self.max_length = checks.positive_int("max_length", max_length)
+        self.device = pick_device(device)
+        with loading.explained(model_path):
+            self.tokenizer = AutoTokenizer.from_pretrained(model_path, **kwargs)
+            self.model, _ = loading.load_model(
+                AutoModel, model_path, attn_implementation, torch.float32, **kwargs
+            )
+        loading.prepare(self.model, self.device, attn_implementation, fast)
+        self._encoder = Encoder(self.tokenizer, _MARKER)
+        self._labels = {
+            "category": self._embed_labels(categories or prompts.CATEGORIES),
+            "subcategory": self._embed_labels(subcategories or prompts.SUBCATEGORIES),
+        }
+
+    def type_spans(self, answer: str, context: str, spans: list[Span]) -> list[Span]:
+        """Add ``category`` and ``subcategory`` to the spans, in place, and return them."""
+        return self.type_spans_batch([answer], [context], [spans])[0]
+
+    def type_spans_batch(
+        self,
+        answers: Sequence[str],
+        contexts: Sequence[str],
+        spans: Sequence[list[Span]],
+        batch_size: int | None = None,
+        max_batch_tokens: int = MAX_BATCH_TOKENS,
+    ) -> list[list[Span]]:
+        """`type_spans` for many answers. Those without a span never reach the model."""
+        inputs = enumerate(zip(answers, contexts, spans, strict=True))
+        texts = {
+            index: f"{answer} {_MARKER} {context}" for index, (answer, context, found) in inputs if found
+        }
+        indices, encoded, rows = list(texts), self._tokens(list(texts.values())), []
+        for index, (ids, offsets) in zip(indices, encoded, strict=True):
+            row = self._encoder.single(ids)
+            needed = int((offsets[:, 0] < len(answers[index])).sum())
+            rows.append(replace(row, keep=range(max(len(row.parts[0]) + needed, 1))))
+
+        failures = {}
+        for at, hidden in self._runner(batch_size, max_batch_tokens).run(rows):
+            if np.isfinite(hidden).all():
+                self._type(spans[indices[at]], hidden, rows[at], encoded[at])
+            else:
+                failures[indices[at]] = "the taxonomy head returned NaN or infinity"
+        if failures:
+            raise PredictionError(failures, spans)
+        return list(spans)
+
+    def _type(self, spans: list[Any], hidden: Floats, row: Row, tokens: Tokens) -> None:
+        starts, ends = tokens.offsets.T
+        for span in spans:
+            inside = np.flatnonzero((ends > starts) & (starts < span["end"]) & (ends > span["start"]))
+            vector = hidden[inside + len(row.parts[0])].mean(axis=0) if len(inside) else hidden[0]
+            for field, (names, vectors) in self._labels.items():
+                span[field] = names[int((vectors @ vector).argmax())]
+
+    def _embed_labels(self, labels: Mapping[str, str | None]) -> tuple[list[str], Floats]:
+        """The names, and their unit vectors (labels, hidden size)."""
+        texts = [f"{name}: {description}" if description else name for name, description in labels.items()]
+        hidden = dict(self._runner().run([self._encoder.single(ids) for ids, _ in self._tokens(texts)]))
+        vectors = np.stack([hidden[index].mean(axis=0) for index in range(len(texts))])
+        return list(labels), vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+
+    def _tokens(self, texts: list[str]) -> list[Tokens]:
+        room = loading.usable_length(self.model, self.max_length) - self._encoder.single_overhead
+        return [Tokens(ids[:room], offsets[:room]) for ids, offsets in self._encoder.tokens(texts)]
+
+    def _runner(self, batch_size: int | None = None, max_batch_tokens: int = MAX_BATCH_TOKENS) -> Runner:
+        batch_size = default_batch_size(self.device) if batch_size is None else batch_size
+        return Runner(
+            self.model, self.device, self._encoder.pad_id, batch_size, max_batch_tokens, "last_hidden_state"
+        )

@@ -1,0 +1,226 @@
+"""Detection with a token classifier, in real batches."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+from lettucedetect import checks, prompts, starter
+from lettucedetect.detectors import decoding
+from lettucedetect.detectors import taxonomy_head as heads
+from lettucedetect.detectors.arguments import Example
+from lettucedetect.detectors.base import BatchDetector, confident
+from lettucedetect.detectors.chunking import Chunker, Part
+from lettucedetect.detectors.prompt_utils import Folder, Formatter
+from lettucedetect.engine import loading
+from lettucedetect.engine.devices import pick_device
+from lettucedetect.engine.rows import encoder_for
+from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, default_batch_size
+from lettucedetect.schema import PredictionError, Span
+
+DEFAULT_MODEL = "KRLabsOrg/lettucedect-base-modernbert-en-v1"
+
+_MERGES = {"min": np.minimum, "max": np.maximum}
+_HUB_OPTIONS = ("cache_dir", "token", "local_files_only", "trust_remote_code")
+
+
+class TransformerDetector(BatchDetector):
+    """Flags the tokens of an answer that a two-label token classifier finds unsupported.
+
+    Rows are grouped by length, and each group is one padded batch and one call of ``model``.
+    One detector can be shared between threads.
+
+    Args:
+        model_path: A Hugging Face model id, a folder, or ``"starter"`` for the bundled detector.
+        max_length: The most tokens in a row, prompt and answer together.
+        device: By default CUDA, else MPS, else the CPU.
+        lang: The language of `predict`'s templates: en, de, fr, es, it, pl, cn or hu.
+        taxonomy_head: An encoder that gives each span a category and a subcategory.
+        include_taxonomy: The labels for that; see `resolve_taxonomy`.
+        batch_size: The most rows in a batch. By default 16, and 256 on CUDA.
+        max_batch_tokens: The most rows x longest row in a batch. A longer row runs alone.
+        attn_implementation: ``"sdpa"`` or ``"eager"``. By default SDPA where the model has it.
+        fast: Use the fast forward for ModernBERT under SDPA.
+        threshold: A token is flagged when its probability is above this.
+        overflow: What `predict_prompt*` does with a pair over ``max_length``: ``"truncate"`` the
+            prompt, with a warning, or ``"window"`` it. `predict` always reads everything.
+        chunk_merge: Over chunks, a token gets its lowest (``"min"``) or highest (``"max"``) probability.
+        max_chars: A longer prompt, context or answer is refused.
+        templates: A folder of ``{qa,summary}_prompt_<lang>.txt`` to use in `predict`.
+        progress: Show a bar during batch calls.
+        model: A live model or a spy, used in place of loading one.
+        tokenizer: A live fast tokenizer, used in place of loading one.
+        **kwargs: Passed to both loaders, such as ``revision`` or ``cache_dir``.
+    """
+
+    def __init__(
+        self,
+        model_path: str | os.PathLike[str] = DEFAULT_MODEL,
+        max_length: int = 4096,
+        device: str | torch.device | None = None,
+        lang: str = "en",
+        taxonomy_head: str | os.PathLike[str] | None = None,
+        include_taxonomy: Any = True,
+        *,
+        batch_size: int | None = None,
+        max_batch_tokens: int = MAX_BATCH_TOKENS,
+        attn_implementation: str | None = None,
+        fast: bool = True,
+        threshold: float = 0.5,
+        overflow: str = "truncate",
+        chunk_merge: str = "min",
+        max_chars: int = checks.MAX_CHARS,
+        templates: Folder = None,
+        progress: bool = False,
+        model: Any = None,
+        tokenizer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        self.model_path, self.lang, self.templates, self.progress = model_path, lang, templates, progress
+        self.device = pick_device(device)
+        self.max_length = checks.positive_int("max_length", max_length)
+        self.max_chars = checks.positive_int("max_chars", max_chars)
+        self.max_batch_tokens = checks.positive_int("max_batch_tokens", max_batch_tokens)
+        self.batch_size = checks.positive_int(
+            "batch_size", default_batch_size(self.device) if batch_size is None else batch_size
+        )
+        self.threshold = checks.probability("threshold", threshold)
+        self.overflow = checks.one_of("overflow", overflow, ("truncate", "window"))
+        self.chunk_merge = checks.one_of("chunk_merge", chunk_merge, _MERGES)
+        loading.check_attention(attn_implementation)
+        Formatter(lang, templates)  # A bad language or folder fails before the slow part.
+        categories, subcategories = prompts.resolve_taxonomy(include_taxonomy)
+        if isinstance(model, str | os.PathLike):
+            raise TypeError("model takes a live model; give a name or a folder as model_path")
+
+        self.tokenizer, self.model = _load(model_path, tokenizer, model, attn_implementation, kwargs)
+        loading.prepare(self.model, self.device, attn_implementation, fast)
+        self.typer: Any = None
+        if taxonomy_head is not None:
+            self.typer = heads.TaxonomyTyper(
+                taxonomy_head,
+                device=self.device,
+                categories=categories,
+                subcategories=subcategories,
+                attn_implementation=attn_implementation,
+                fast=fast,
+                **{name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs},
+            )
+
+    def _detect(
+        self,
+        examples: Sequence[Example],
+        output: str,
+        min_confidence: float,
+        batch_size: int | None,
+        progress: bool,
+    ) -> list[Any]:
+        model, tokenizer, threshold = self.model, self.tokenizer, self.threshold
+        encoder = encoder_for(tokenizer)
+        batch_size = self.batch_size if batch_size is None else batch_size
+        runner = Runner(
+            model,
+            torch.device(self.device),
+            encoder.pad_id,
+            batch_size,
+            self.max_batch_tokens,
+            progress=progress,
+        )
+        chunker = Chunker(
+            encoder, loading.usable_length(model, self.max_length), Formatter(self.lang, self.templates)
+        )
+        parts, answers = chunker.plan(examples, truncate=self.overflow == "truncate")
+
+        spell = cache(lambda id_: tokenizer.decode([id_]))
+        results: list[Any] = [None] * len(examples)
+        failures = {}
+        for index, probs in self._probabilities(runner, parts):
+            ids, offsets = answers[index]
+            if np.isnan(probs).any():
+                failures[index] = "the model returned NaN for the answer's tokens"
+            elif output == "tokens":
+                results[index] = decoding.to_tokens(np.append(ids, encoder.closing), probs, threshold, spell)
+            else:
+                spans, score = decoding.to_spans(examples[index].answer, offsets, probs, threshold)
+                results[index] = {"spans": confident(spans, min_confidence), "score": score}
+
+        if output != "tokens":
+            found: list[list[Span]] = [verdict["spans"] if verdict else [] for verdict in results]
+            failures |= self._type_spans(examples, found, batch_size)
+            results = found if output == "spans" else results
+        if failures:
+            raise PredictionError(failures, results)
+        return results
+
+    def _probabilities(self, runner: Runner, parts: Sequence[Part]) -> Iterator[tuple[int, Floats]]:
+        """Each example's probabilities, merged over its chunks, as soon as its last row has run."""
+        merge = _MERGES[self.chunk_merge]
+        waiting = Counter(part.example for part in parts)
+        pieces: dict[int, dict[int, Floats]] = {}
+        for at, logits in runner.run([part.row for part in parts]):
+            _, index, first = parts[at]
+            probs, seen = decoding.probabilities(logits), pieces.setdefault(index, {})
+            seen[first] = merge(seen.get(first, probs), probs)
+            waiting[index] -= 1
+            if not waiting[index]:
+                yield index, np.concatenate([probs for _, probs in sorted(pieces.pop(index).items())])
+
+    def _type_spans(
+        self, examples: Sequence[Example], spans: list[list[Span]], batch_size: int
+    ) -> dict[int, str]:
+        """Type the spans in place. Returns the rows where that failed."""
+        if self.typer is None:
+            return {}
+        answers, contexts = (
+            [example.answer for example in examples],
+            [example.evidence for example in examples],
+        )
+        try:
+            if hasattr(type(self.typer), "type_spans_batch"):
+                self.typer.type_spans_batch(answers, contexts, spans, batch_size, self.max_batch_tokens)
+            else:  # A user's own typer, or a mock.
+                for answer, context, found in zip(answers, contexts, spans, strict=True):
+                    if found:
+                        self.typer.type_spans(answer, context, found)
+        except PredictionError as error:
+            return error.failures
+        return {}
+
+
+def _load(
+    path: Any, tokenizer: Any, model: Any, attention: str | None, kwargs: dict[str, Any]
+) -> tuple[Any, Any]:
+    """Load whichever of the tokenizer and the model was not given, and refuse what is no detector."""
+    is_starter = path == "starter"
+    source = starter.BASE if is_starter else path
+    advice = (
+        ". The starter needs that base model, downloaded once"
+        if is_starter
+        else f'. The bundled detector, model_path="starter", needs only {starter.BASE}'
+    )
+    dtype = kwargs.pop("dtype", kwargs.pop("torch_dtype", torch.float32))
+    untrained: set[str] = set()
+    with loading.explained(source, advice):
+        if model is None:
+            model, untrained = loading.load_model(
+                AutoModelForTokenClassification, source, attention, dtype, **kwargs
+            )
+            untrained -= starter.merge_into(model) if is_starter else set()
+        if tokenizer is None:
+            tokenizer = AutoTokenizer.from_pretrained(source, **kwargs)
+    if untrained:
+        raise ValueError(
+            f"{str(path)!r} is not a trained detector: it has no weights for "
+            f"{', '.join(sorted(untrained)[:4])}, so its spans would be random{advice}"
+        )
+    labels = getattr(getattr(model, "config", None), "num_labels", None)
+    if isinstance(labels, int) and labels != 2:
+        raise ValueError(
+            f"the model has {labels} labels, but a detector needs 2: supported and hallucinated{advice}"
+        )
+    return tokenizer, model

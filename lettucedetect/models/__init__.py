@@ -1,0 +1,1 @@
+"""The facade over the detectors, and their evaluation."""

@@ -1,0 +1,43 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from lettucedetect import TransformerDetector
+from tests import fakes
+
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    return fakes.save(tmp_path_factory.mktemp("tiny"), fakes.tiny_model())
+
+
+@pytest.fixture(scope="session")
+def detect():
+    """Builds a detector around a spy or a tiny model."""
+
+    def build(model, tokenizer=fakes.TOKENIZER, device="cpu", **options):
+        return TransformerDetector(model=model, tokenizer=tokenizer, device=device, **options)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Finds reference data beside the checkout, and skips the test where there is none."""
+
+    def find(name):
+        path = SHARED / name
+        if not path.exists():
+            pytest.skip(f"needs {path}")
+        if path.suffix == ".jsonl":
+            return [json.loads(line) for line in path.read_bytes().splitlines()]
+        return path
+
+    return find

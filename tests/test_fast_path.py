@@ -1,0 +1,179 @@
+"""The fast forward against the stock model, on tiny random weights."""
+
+import copy
+import json
+import threading
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lettucedetect import TransformerDetector
+from lettucedetect.engine import modernbert
+from lettucedetect.engine.rows import encoder_for
+from tests.fakes import TOKENIZER, probs, save, tiny_model, words
+
+MODES = [{}, {"fast": False}, {"attn_implementation": "eager"}]
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs MPS")),
+]
+
+
+def pairs_of(*lengths):
+    """Pairs whose rows have exactly those lengths."""
+    answers = [1 + (length - 4) // 5 for length in lengths]
+    prompts = [words(length - 3 - answer, length) for length, answer in zip(lengths, answers, strict=True)]
+    return prompts, [words(answer, answer) for answer in answers]
+
+
+def stock(model, prompts, answers):
+    """The independent check: transformers alone, one row at a time."""
+    found = []
+    for prompt, answer in zip(prompts, answers, strict=True):
+        (row,) = TOKENIZER([prompt], [answer]).encodings
+        logits = model(input_ids=torch.tensor([row.ids])).logits[0, row.sequence_ids.index(1) :]
+        found += logits.softmax(-1)[:, 1].tolist()
+    return pytest.approx(found, abs=2e-5)
+
+
+def tokens_seen(module):
+    seen = []
+    module.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape[:-1].numel()))
+    return seen
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("lengths", [(8, 200, 8), (200, 8), (8, 300), (8, 127, 128, 129), (8, 255, 256, 257)])
+def test_a_row_does_not_depend_on_its_neighbours(detect, device, mode, lengths):
+    pairs = pairs_of(*lengths)
+    assert probs(detect(tiny_model(), device=device, **mode).predict_prompt_batch(*pairs)) == stock(
+        tiny_model(), *pairs
+    )
+
+
+@given(
+    lengths=st.lists(st.integers(4, 330), min_size=1, max_size=7),
+    batch_size=st.integers(1, 7),
+    layers=st.integers(1, 5),
+    window=st.sampled_from([2, 9, 32, 128]),
+    bias=st.booleans(),
+)
+def test_batch_equals_single_and_fast_equals_stock(detect, lengths, batch_size, layers, window, bias):
+    biases = dict.fromkeys(["attention_bias", "mlp_bias", "norm_bias", "classifier_bias"], bias)
+    model = tiny_model(num_hidden_layers=layers, local_attention=window, **biases)
+    pairs = pairs_of(*lengths)
+    expected = stock(model, *pairs)
+    detector = detect(model)
+    assert probs(detector.predict_prompt_batch(*pairs, batch_size=batch_size)) == expected
+    assert probs(map(detector.predict_prompt, *pairs)) == expected
+
+
+@pytest.mark.parametrize(("distance", "changes"), [(64, True), (65, False)])
+@pytest.mark.parametrize("layers", [1, 2], ids=["last layer", "band"])
+def test_a_local_layer_reaches_64_tokens(detect, layers, distance, changes):
+    model = tiny_model(num_hidden_layers=layers, layer_types=["sliding_attention", "full_attention"][:layers])
+    for layer in model.model.layers[1:]:
+        layer.attn.Wo.weight.data.zero_()
+    prompts = [f"{words(200)} {word} {words(distance - 2)}" for word in ("red", "blue")]
+    one, other = (detect(model).predict_prompt(prompt, "sky")[0]["prob"] for prompt in prompts)
+    assert (one != other) == changes
+
+
+@pytest.mark.parametrize(
+    "rope",
+    [
+        {"global_rope_theta": 500.0, "local_rope_theta": 20.0},
+        {
+            "rope_parameters": {
+                "full_attention": {"rope_type": "linear", "factor": 2.0, "rope_theta": 70.0},
+                "sliding_attention": {"rope_type": "default", "rope_theta": 900.0},
+            }
+        },
+    ],
+)
+def test_rotary_settings_come_from_the_checkpoint(tmp_path, rope):
+    path = Path(save(tmp_path, tiny_model())) / "config.json"
+    config = json.loads(path.read_text())
+    del config["rope_parameters"]
+    path.write_text(json.dumps(config | rope))
+    pairs = pairs_of(300, 20)
+    detector = TransformerDetector(tmp_path, device="cpu")
+    found = probs(detector.predict_prompt_batch(*pairs))
+    assert found == stock(detector.model, *pairs)
+    assert found != stock(tiny_model(), *pairs)
+
+
+def test_padding_and_the_last_layers_prompt_are_skipped(detect):
+    detector = detect(tiny_model())
+    first, last = (tokens_seen(detector.model.model.layers[index].mlp) for index in (0, -1))
+    calls = []
+    detector.model.register_forward_pre_hook(
+        lambda _, args, kwargs: calls.append((args, list(kwargs))), with_kwargs=True
+    )
+    found = detector.predict_prompt_batch(*pairs_of(100, 10, 30))
+    assert (sum(first), sum(last)) == (140, len(probs(found)))
+    assert calls == [((), ["input_ids", "attention_mask"])]
+
+
+@pytest.mark.parametrize("mode", MODES[1:])
+def test_the_other_modes_use_the_stock_model(detect, mode):
+    detector = detect(detect(tiny_model()).model, **mode)
+    seen = tokens_seen(detector.model.model.layers[-1].mlp)
+    detector.predict_prompt_batch(*pairs_of(100, 10))
+    assert seen == [200]
+
+
+def test_the_model_stays_an_ordinary_model(detect, tmp_path):
+    detector, pairs = detect(tiny_model()), pairs_of(40, 9)
+    output = detector.model(
+        torch.tensor([[2, 7, 3]]), labels=torch.tensor([[0, 1, 0]]), output_hidden_states=True
+    )
+    assert output.loss.requires_grad
+    assert len(output.hidden_states) == 5
+    seen = tokens_seen(detector.model.model.layers[0].mlp)
+    expected = probs(detector.predict_prompt_batch(*pairs))
+    assert sum(seen) == 49
+
+    assert probs(
+        TransformerDetector(save(tmp_path, detector.model), device="cpu").predict_prompt_batch(*pairs)
+    ) == pytest.approx(expected, abs=1e-6)
+    detector.model = copy.deepcopy(detector.model).to(torch.float64)
+    detector.model.model.layers[1].mlp.Wo.weight.data.mul_(2)
+    assert probs(detector.predict_prompt_batch(*pairs)) == stock(detector.model, *pairs)
+
+
+def test_a_hook_on_a_whole_layer_still_fires(detect):
+    detector = detect(tiny_model())
+    seen = tokens_seen(detector.model.model.layers[1])
+    detector.predict_prompt_batch(*pairs_of(40, 9))
+    assert seen == [80]
+
+
+@pytest.mark.parametrize("threads", [2, 4])
+def test_rows_spread_over_cores_and_thread_settings_stay(detect, threads):
+    before, pairs = torch.get_num_threads(), pairs_of(50, 50)
+    detector, workers, inherited = detect(tiny_model()), [], []
+    detector.model.head.register_forward_hook(lambda *_: workers.append(torch.get_num_threads()))
+    torch.set_num_threads(threads)
+    try:
+        assert probs(detector.predict_prompt_batch(*pairs)) == stock(tiny_model(), *pairs)
+        later = threading.Thread(target=lambda: inherited.append(torch.get_num_threads()))
+        later.start()
+        later.join()
+        assert [torch.get_num_threads(), *inherited] == [threads, threads]
+    finally:
+        torch.set_num_threads(before)
+    if "backend: OpenMP" in torch.__config__.parallel_info():
+        assert workers == [threads // 2] * 2
+
+
+def test_the_forward_never_reads_a_value_back_from_the_device():
+    """Meta tensors have no values, so anything that would synchronise a GPU fails here."""
+    model, encoder = tiny_model().to("meta"), encoder_for(TOKENIZER)
+    rows = [encoder.pair(ids, ids[:3], range(4)) for ids in encoder.ids([words(300), words(5)])]
+    assert modernbert.encode(model.model, model.config, rows).shape == (8, 32)

@@ -1,0 +1,139 @@
+"""Loading checkpoints, and the ways in which users put stand-ins in their place."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import MagicMock
+
+import pytest
+import torch
+import transformers
+
+from lettucedetect import HallucinationDetector, RowWarning, TransformerDetector
+from lettucedetect.detectors import BaseDetector
+from tests.fakes import TOKENIZER, flagging, places, save, tiny_model, words
+
+HOME = "lettucedetect.detectors.transformer"
+
+
+def test_importing_the_package_loads_no_torch():
+    code = "import sys, lettucedetect; lettucedetect.HallucinationDetector; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(("asked", "used"), [(None, "sdpa"), ("sdpa", "sdpa"), ("eager", "eager")])
+def test_attention_and_fp32_are_forced(tmp_path, asked, used):
+    path = Path(save(tmp_path, tiny_model().bfloat16())) / "config.json"
+    flash = dict.fromkeys(["attn_implementation", "_attn_implementation"], "flash_attention_2")
+    path.write_text(json.dumps(json.loads(path.read_text()) | flash))
+    model = TransformerDetector(tmp_path, attn_implementation=asked).model
+    assert (model.config._attn_implementation, model.dtype, model.training) == (used, torch.float32, False)
+
+
+def test_other_attention_is_refused_with_the_reason(checkpoint):
+    with pytest.raises(ValueError, match=r"'sdpa' or 'eager'.*padding"):
+        TransformerDetector(checkpoint, attn_implementation="flash_attention_2")
+
+
+def test_only_the_default_falls_back_to_eager(tmp_path):
+    config = transformers.MPNetConfig(
+        vocab_size=300, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16
+    )
+    save(tmp_path, transformers.MPNetForTokenClassification(config))
+    assert TransformerDetector(tmp_path).model.config._attn_implementation == "eager"
+    with pytest.raises(OSError, match="scaled_dot_product_attention"):
+        TransformerDetector(tmp_path, attn_implementation="sdpa")
+
+
+def test_a_model_with_few_positions_lowers_max_length(detect):
+    config = transformers.BertConfig(
+        vocab_size=300, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, max_position_embeddings=32
+    )
+    with pytest.warns(RowWarning, match="max_length=32"):
+        assert (
+            len(detect(transformers.BertForTokenClassification(config)).predict_prompt(words(50), "red")) == 2
+        )
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (lambda: tiny_model(transformers.ModernBertForMaskedLM), "no weights for classifier"),
+        (lambda: tiny_model(num_labels=3), "3 labels"),
+    ],
+)
+def test_what_is_no_detector_is_refused(tmp_path, model, message):
+    with pytest.raises(ValueError, match=message):
+        TransformerDetector(save(tmp_path, model()))
+
+
+def test_a_failed_load_gives_the_cause_and_mentions_the_starter(mocker):
+    load = mocker.patch(
+        f"{HOME}.AutoModelForTokenClassification.from_pretrained", side_effect=OSError("no route\n" * 500)
+    )
+    with pytest.raises(OSError, match=r"lettucedect-base-modernbert-en-v1.*no route.*starter") as caught:
+        HallucinationDetector()
+    assert len(str(caught.value)) < 500
+    load.assert_called_once()
+
+
+def test_patched_loaders_get_the_extra_arguments(mocker):
+    tokenizer = mocker.patch(f"{HOME}.AutoTokenizer.from_pretrained")
+    model = mocker.patch(f"{HOME}.AutoModelForTokenClassification.from_pretrained")
+    detector = TransformerDetector("anything", revision="v2")
+    tokenizer.assert_called_once_with("anything", revision="v2")
+    assert model.call_args.kwargs["revision"] == "v2"
+    assert (detector.tokenizer, detector.model, detector.typer) == (tokenizer(), model(), None)
+    with pytest.raises(TypeError, match="fast tokenizer"):
+        detector.predict_prompt("sky", "red")
+
+    detector.tokenizer, detector.model.side_effect = TOKENIZER, flagging(red=0.9)
+    assert places(detector.predict_prompt("sky", "is red", "spans")) == [(3, 6)]
+
+
+def test_an_assigned_model_is_used(checkpoint):
+    detector = HallucinationDetector(model_path=checkpoint)
+    detector.detector.model = MagicMock(side_effect=flagging(red=0.9))
+    assert places(detector.predict(["sky"], "is red", output_format="spans")) == [(3, 6)]
+    detector.detector.model.assert_called_once()
+
+
+def test_the_facade_forwards_added_arguments_only_when_given(mocker):
+    kind = mocker.patch(f"{HOME}.TransformerDetector")
+    facade = HallucinationDetector("transformer", model_path="x")
+    kind.assert_called_once_with(model_path="x")
+    facade.predict(["c"], "a", "q")
+    facade.predict_prompt("p", "a", "spans", 0.5)
+    facade.predict_prompt_batch(["p"], ["a"])
+    facade.predict_batch([["c"]], ["a"], batch_size=4)
+    assert kind.return_value.method_calls == [
+        mocker.call.predict(["c"], "a", "q", "tokens", min_confidence=0.0),
+        mocker.call.predict_prompt("p", "a", "spans", min_confidence=0.5),
+        mocker.call.predict_prompt_batch(["p"], ["a"], "tokens", min_confidence=0.0),
+        mocker.call.predict_batch([["c"]], ["a"], None, "tokens", min_confidence=0.0, batch_size=4),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("method", "message"), [("magic", "one of: transformer"), ("rag_fact_checker", "not provided")]
+)
+def test_an_unknown_method_lists_the_known_ones(method, message):
+    with pytest.raises(ValueError, match=message):
+        HallucinationDetector(method)
+
+
+def test_a_subclass_with_the_three_methods_gets_the_rest():
+    class Whole(BaseDetector):
+        def predict(self, context, answer, question=None, output_format="tokens", min_confidence=0.0):
+            return [] if answer in context else [{"start": 0, "end": len(answer), "text": answer}]
+
+        def predict_prompt(self, prompt, answer, output_format="tokens", min_confidence=0.0):
+            return self.predict([prompt], answer)
+
+        def predict_prompt_batch(self, prompts, answers, output_format="tokens", min_confidence=0.0):
+            return list(map(self.predict_prompt, prompts, answers))
+
+    assert [places(spans) for spans in Whole().predict_batch([["a"], "b"], ["a", "cd"])] == [[], [(0, 2)]]
+    assert [verdict["score"] for verdict in Whole().score_batch(["a", "b"], ["a", "cd"])] == [0, 1]
+    assert [verdict["score"] for verdict in Whole().score_prompt_batch(["a", "b"], ["a", "cd"])] == [0, 1]

@@ -1,0 +1,81 @@
+"""The real starter against what lettucedetect 0.2.3 returned for the same weights."""
+
+import pytest
+
+from lettucedetect import TransformerDetector
+from tests.fakes import places, probs
+
+pytestmark = pytest.mark.real_model
+
+
+@pytest.fixture(scope="module")
+def starter():
+    return TransformerDetector("starter")
+
+
+@pytest.fixture(scope="module")
+def expected(shared):
+    return shared("reference/expected_0.2.3.jsonl")
+
+
+def assert_same(detector, calls, run):
+    """Spans are decoded from the logits that the token call recorded, so the model runs only once."""
+    model, recorded = detector.model, []
+
+    def record(**inputs):
+        recorded.append(model(**inputs))
+        return recorded[-1]
+
+    try:
+        detector.model = record
+        tokens = run("tokens")
+        detector.model = lambda **_: recorded.pop(0)
+        spans = run("spans")
+    finally:
+        detector.model = model
+    assert probs(tokens) == pytest.approx(probs(call["tokens"] for call in calls), abs=1e-4)
+    for call, our_tokens, our_spans in zip(calls, tokens, spans, strict=True):
+        assert [token["token"] for token in our_tokens] == [token["token"] for token in call["tokens"]]
+        if all(abs(token["prob"] - 0.5) > 1e-4 for token in call["tokens"]):
+            assert our_spans == [pytest.approx(span, abs=1e-4) for span in call["spans"]]
+
+
+@pytest.mark.parametrize("mode", ["batch", "single", "stock sdpa", "eager"])
+def test_prompts_agree_with_0_2_3(starter, expected, mode):
+    calls = [call for call in expected if call["method"] == "predict_prompt"]
+    options = {"stock sdpa": {"fast": False}, "eager": {"attn_implementation": "eager"}}.get(mode)
+    detector = TransformerDetector("starter", batch_size=3, **options) if options else starter
+    prompts, answers = ([call["arguments"][name] for call in calls] for name in ("prompt", "answer"))
+
+    def run(output_format):
+        if mode == "single":
+            return [
+                detector.predict_prompt(*pair, output_format) for pair in zip(prompts, answers, strict=True)
+            ]
+        return detector.predict_prompt_batch(prompts, answers, output_format)
+
+    assert_same(detector, calls, run)
+
+
+def test_predict_agrees_with_0_2_3_given_its_templates(starter, expected, shared, monkeypatch):
+    monkeypatch.setattr(starter, "templates", shared("reference/templates"))
+    calls = [call for call in expected if call["method"] == "predict"]
+
+    def run(output_format):
+        found = []
+        for call in calls:
+            monkeypatch.setattr(starter, "lang", call["lang"])
+            found.append(starter.predict(**call["arguments"], output_format=output_format))
+        return found
+
+    assert_same(starter, calls, run)
+
+
+def test_our_own_template_finds_a_wrong_number(starter):
+    context = [
+        "The ferry to Holm leaves at 9:15. It carries 240 passengers and 30 cars.",
+        "Dogs travel free.",
+    ]
+    answers = [f"It carries {count} passengers and 30 cars." for count in (240, 410)]
+    found = starter.predict_batch([context] * 2, answers, ["How many does the ferry carry?"] * 2, "spans")
+    assert [places(spans) for spans in found] == [[], [(10, 14)]]
