@@ -9,12 +9,19 @@ from typing import TYPE_CHECKING, Any
 from lettucedetect.schema import PredictionError, RowWarning
 
 if TYPE_CHECKING:
+    from lettucedetect.datasets.hallucination_dataset import HallucinationDataset
+    from lettucedetect.datasets.samples import HallucinationData, HallucinationSample
+    from lettucedetect.detectors.llm import LLMDetector
     from lettucedetect.detectors.transformer import TransformerDetector
     from lettucedetect.models.inference import HallucinationDetector
 
 __version__ = "0.3.0"
 __all__ = [
+    "HallucinationData",
+    "HallucinationDataset",
     "HallucinationDetector",
+    "HallucinationSample",
+    "LLMDetector",
     "PredictionError",
     "RowWarning",
     "TransformerDetector",
@@ -22,6 +29,10 @@ __all__ = [
 ]
 
 _HOMES = {
+    "HallucinationData": "datasets.samples",
+    "HallucinationDataset": "datasets.hallucination_dataset",
+    "HallucinationSample": "datasets.samples",
+    "LLMDetector": "detectors.llm",
     "HallucinationDetector": "models.inference",
     "TransformerDetector": "detectors.transformer",
 }

@@ -1,12 +1,16 @@
 """Checks of arguments that every detector and the redactor share. Standard library only."""
 
 import inspect
+import re
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Set
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
 MAX_CHARS = 2_000_000
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def positive_int(name: str, value: Any) -> int:
@@ -35,7 +39,7 @@ def ordered(name: str, values: Any) -> Iterable[Any]:
     return values
 
 
-def text(name: str, value: Any, max_chars: int) -> str:
+def text(name: str, value: Any, max_chars: float = float("inf")) -> str:
     """Check one text. The error never quotes it."""
     if not isinstance(value, str):
         is_nan = isinstance(value, float) and value != value
@@ -44,6 +48,36 @@ def text(name: str, value: Any, max_chars: int) -> str:
     if len(value) > max_chars:
         raise ValueError(f"{name} has {len(value):,} characters, more than max_chars={max_chars:,}")
     return value
+
+
+def encodable(text: str) -> str:
+    """A lone surrogate has no UTF-8 form. One character stands in for each, so that offsets hold."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def gold_spans(labels: Any, answer: str, where: str = "") -> list[tuple[int, int]]:
+    """The (start, end) of each label."""
+    spans = []
+    for label in ordered(f"{where}the labels", labels):
+        start, end = (label.get("start"), label.get("end")) if isinstance(label, Mapping) else (None, None)
+        if not isinstance(start, Integral) or not isinstance(end, Integral):
+            raise ValueError(f"{where}each label needs a whole-number start and end, got {label!r}")
+        if not 0 <= int(start) <= int(end) <= len(answer):
+            raise ValueError(
+                f"{where}the label ({start}, {end}) lies outside the answer's {len(answer)} characters"
+            )
+        spans.append((int(start), int(end)))
+    return spans
+
+
+def extra(module: str, name: str) -> Any:
+    """Import a module that comes with an extra, or say how to get it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'this needs {module}: in a clone of lettucedetect, run pip install ".[{name}]"'
+        ) from error
 
 
 def warn(warning: Warning) -> None:

@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from lettucedetect import TransformerDetector
 from tests import fakes
+from tests.judge_server import JudgeServer
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -41,3 +42,16 @@ def shared():
         return path
 
     return find
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """A judge on loopback. Every default that could lead elsewhere points at it or at tmp_path."""
+    with JudgeServer() as running:
+        for name in ("OPENAI_API_BASE", "OPENAI_BASE_URL"):
+            monkeypatch.setenv(name, running.url)
+        for name in ("HOME", "XDG_CACHE_HOME"):
+            monkeypatch.setenv(name, str(tmp_path / "home"))
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+        yield running

@@ -7,9 +7,10 @@ from lettucedetect.detectors.base import BaseDetector
 from lettucedetect.detectors.factory import METHODS, make_detector
 
 if TYPE_CHECKING:
+    from lettucedetect.detectors.llm import LLMDetector
     from lettucedetect.detectors.transformer import TransformerDetector
 
-__all__ = ["BaseDetector", "TransformerDetector", "make_detector"]
+__all__ = ["BaseDetector", "LLMDetector", "TransformerDetector", "make_detector"]
 
 
 def __getattr__(name: str) -> Any:

@@ -32,7 +32,7 @@ class Chunker:
 
     def plan(self, examples: Sequence[Example], truncate: bool) -> tuple[list[Part], list[Tokens]]:
         """The rows to run, and each answer's tokens. Only finished prompts are ever truncated."""
-        prompts = self.encoder.ids([s if isinstance(s, str) else self.formatter(*s) for s, _ in examples])
+        prompts = self.encoder.ids([self.formatter.prompt(source) for source, _ in examples])
         answers = self.encoder.tokens([answer for _, answer in examples])
         room = self.max_length - self.encoder.pair_overhead
         parts, cut = [], []

@@ -5,7 +5,7 @@ from typing import Any
 
 from lettucedetect.detectors.base import BaseDetector
 
-METHODS = {"transformer": "TransformerDetector"}
+METHODS = {"transformer": "TransformerDetector", "llm": "LLMDetector"}
 
 
 def make_detector(method: str, **kwargs: Any) -> BaseDetector:

@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 from lettucedetect import checks, prompts
+from lettucedetect.detectors.arguments import Context
 
 Folder = str | os.PathLike[str] | None
 
@@ -35,6 +36,9 @@ class Formatter:
             return prompts.read_template(folder / f"{kind}_prompt_{lang}.txt", slot)
 
         self._template = template
+
+    def prompt(self, source: str | Context) -> str:
+        return source if isinstance(source, str) else self(*source)
 
     def __call__(self, passages: list[str], question: str | None) -> str:
         text = "\n".join(f"{self._word} {number}: {passage}" for number, passage in enumerate(passages, 1))

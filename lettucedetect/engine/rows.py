@@ -1,7 +1,6 @@
 """Text to unpadded rows of token ids."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
+from lettucedetect import checks
+
 Ints = NDArray[np.int32]
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _TEXTS_AT_ONCE = 256  # An Encoding takes far more memory than the arrays that are kept of it.
 _PLACEHOLDER = 2**31 - 1
 
@@ -112,8 +112,7 @@ class Encoder:
 
     def _encode(self, texts: Sequence[str], encode: Callable[..., list[Encoding]]) -> Iterator[Encoding]:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            # A lone surrogate has no UTF-8 form. One character stands in for it, so offsets hold.
-            valid = [_SURROGATE.sub("\ufffd", text) for text in texts[start : start + _TEXTS_AT_ONCE]]
+            valid = [checks.encodable(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
             yield from encode(valid, add_special_tokens=False)
 
     def _ids(self, encoding: Encoding) -> Ints:

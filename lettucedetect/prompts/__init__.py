@@ -6,6 +6,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+Labels = dict[str, str | None]
+
 FOLDER = Path(__file__).parent
 
 PASSAGE_WORDS = {
@@ -19,13 +21,24 @@ PASSAGE_WORDS = {
     "hu": "szövegrészlet",
 }
 
-CATEGORIES = {
+LANGUAGE_NAMES = {
+    "en": "English",
+    "de": "German",
+    "fr": "French",
+    "es": "Spanish",
+    "it": "Italian",
+    "pl": "Polish",
+    "cn": "Chinese",
+    "hu": "Hungarian",
+}
+
+CATEGORIES: Labels = {
     "contradiction": "The sources say something different.",
     "fabricated_reference": "It cites or names a thing that appears nowhere in the sources.",
     "unsupported_addition": "It adds information that the sources neither give nor rule out.",
 }
 
-SUBCATEGORIES = {
+SUBCATEGORIES: Labels = {
     "entity": "The name of a person, place, organisation or product.",
     "temporal": "A date, a time, a duration or the order of events.",
     "numerical": "A count, an amount or a measurement.",
@@ -40,8 +53,6 @@ SUBCATEGORIES = {
     "subjective": "An opinion or a judgement.",
     "unspecified": "None of the other kinds.",
 }
-
-Labels = dict[str, str | None]
 
 
 def read_template(path: str | os.PathLike[str], *required: str) -> Template:

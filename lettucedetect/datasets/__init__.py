@@ -1,0 +1,1 @@
+"""Labelled samples, and readers for them."""

@@ -1,0 +1,54 @@
+"""Metrics as pure functions of gold and predicted spans, each a (start, end) pair."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Ranges = Iterable[tuple[int, int]]
+
+
+class Overlap(NamedTuple):
+    """How many things, be they characters or answers, are in both sets and in each."""
+
+    both: float
+    predicted: float
+    gold: float
+
+    def scores(self) -> dict[str, float]:
+        """Precision, recall and F1, each 0 where it is undefined."""
+        return {
+            "precision": float(self.both / self.predicted) if self.predicted else 0.0,
+            "recall": float(self.both / self.gold) if self.gold else 0.0,
+            "f1": float(2 * self.both / (self.predicted + self.gold)) if self.both else 0.0,
+        }
+
+
+def character_overlap(gold: Ranges, predicted: Ranges) -> Overlap:
+    """One answer's characters. A character under two spans counts once."""
+    marked, flagged = (
+        {at for start, end in spans for at in range(start, end)} for spans in (gold, predicted)
+    )
+    return Overlap(len(marked & flagged), len(flagged), len(marked))
+
+
+def span_scores(overlaps: Sequence[Overlap] | ArrayLike) -> dict[str, float]:
+    """Character-level scores, with the characters summed over all answers."""
+    return Overlap(*np.reshape(overlaps, (-1, 3)).sum(axis=0)).scores()
+
+
+def example_scores(gold: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
+    """Answer-level scores, from one truth value an answer."""
+    gold, predicted = np.asarray(gold, bool), np.asarray(predicted, bool)
+    return Overlap(int((gold & predicted).sum()), int(predicted.sum()), int(gold.sum())).scores()
+
+
+def auroc(gold: ArrayLike, scores: ArrayLike) -> float:
+    """The chance that a positive outscores a negative, ties counting half. NaN without both kinds."""
+    gold, scores = np.asarray(gold, bool), np.asarray(scores, float)
+    positive, negative = scores[gold], np.sort(scores[~gold])
+    if not len(positive) or not len(negative):
+        return float("nan")
+    beaten = np.searchsorted(negative, positive, "left") + np.searchsorted(negative, positive, "right")
+    return float(beaten.sum() / (2 * len(positive) * len(negative)))
