@@ -9,6 +9,7 @@ one row at a time, which is what 0.2.3 does. Close other programs first.
 
 import argparse
 import json
+import os
 import random
 import resource
 import statistics
@@ -83,6 +84,7 @@ def stock_scorer(name: str, folder: str, device: str) -> Scorer:
 
 def stock_forward(name: str, folder: str, device: str) -> Callable[[torch.Tensor, torch.Tensor], Any]:
     if name == "onnxruntime":
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
         session = onnxruntime.InferenceSession(f"{folder}/model.onnx")

@@ -19,6 +19,7 @@ from lettucedetect.detectors.chunking import Chunker, Part
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
+from lettucedetect.engine.precision import check_precision
 from lettucedetect.engine.rows import encoder_for
 from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, default_batch_size
 from lettucedetect.schema import PredictionError, Span
@@ -46,6 +47,7 @@ class TransformerDetector(BatchDetector):
         max_batch_tokens: The most rows x longest row in a batch. A longer row runs alone.
         attn_implementation: ``"sdpa"`` or ``"eager"``. By default SDPA where the model has it.
         fast: Use the fast forward for ModernBERT under SDPA.
+        precision: ``"fp32"``, ``"int8"`` (CPU, fast path), ``"bf16"`` or ``"fp16"``.
         threshold: A token is flagged when its probability is above this.
         overflow: What `predict_prompt*` does with a pair over ``max_length``: ``"truncate"`` the
             prompt, with a warning, or ``"window"`` it. `predict` always reads everything.
@@ -71,6 +73,7 @@ class TransformerDetector(BatchDetector):
         max_batch_tokens: int = MAX_BATCH_TOKENS,
         attn_implementation: str | None = None,
         fast: bool = True,
+        precision: str = "fp32",
         threshold: float = 0.5,
         overflow: str = "truncate",
         chunk_merge: str = "min",
@@ -92,6 +95,7 @@ class TransformerDetector(BatchDetector):
         self.threshold = checks.probability("threshold", threshold)
         self.overflow = checks.one_of("overflow", overflow, ("truncate", "window"))
         self.chunk_merge = checks.one_of("chunk_merge", chunk_merge, _MERGES)
+        self.precision = check_precision(precision, self.device)
         loading.check_attention(attn_implementation)
         Formatter(lang, templates)  # A bad language or folder fails before the slow part.
         categories, subcategories = prompts.resolve_taxonomy(include_taxonomy)
@@ -99,7 +103,7 @@ class TransformerDetector(BatchDetector):
             raise TypeError("model takes a live model; give a name or a folder as model_path")
 
         self.tokenizer, self.model = _load(model_path, tokenizer, model, attn_implementation, kwargs)
-        loading.prepare(self.model, self.device, attn_implementation, fast)
+        loading.prepare(self.model, self.device, attn_implementation, fast, precision)
         self.typer: Any = None
         if taxonomy_head is not None:
             self.typer = heads.TaxonomyTyper(

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
-from lettucedetect.engine import modernbert
+from lettucedetect.engine import int8, modernbert
+from lettucedetect.engine.precision import DTYPES
 
 _NO_SDPA = ("scaled_dot_product_attention", "sdpa")
 
@@ -56,19 +57,32 @@ def load_model(
     return loaded[0], set(loaded[1]["missing_keys"])
 
 
-def prepare(model: Any, device: torch.device, attn_implementation: str | None, fast: bool) -> None:
+def prepare(
+    model: Any, device: torch.device, attn_implementation: str | None, fast: bool, precision: str = "fp32"
+) -> None:
     """Ready a model for inference, in place. A stand-in needs none of a module's methods."""
+    is_real = isinstance(model, PreTrainedModel)
+    if is_real and precision != "fp32":
+        # Not model.to(dtype): that would round the rotary frequencies too, and so shift positions.
+        for weight in model.parameters():
+            weight.data = weight.data.to(DTYPES[precision])
     if hasattr(model, "to"):
         model.to(device)
     if hasattr(model, "eval"):
         model.eval()
-    if not isinstance(model, PreTrainedModel):
+    if not is_real:
         return
     attention = attn_implementation or ("sdpa" if model._supports_sdpa else "eager")
     if model.config._attn_implementation != attention:
         model.set_attn_implementation(attention)
     modernbert.uninstall(model)
-    if fast and attention == "sdpa" and modernbert.supports(model):
+    is_fast = fast and attention == "sdpa" and modernbert.supports(model)
+    if precision == "int8":
+        if not is_fast:
+            raise ValueError("precision='int8' needs the fast path: a ModernBERT model, SDPA and fast=True")
+        # Rounding magnifies the last-bit differences that packing brings, so each row runs by itself.
+        modernbert.install(model, int8.quantise(model.base_model), piece_tokens=1)
+    elif is_fast:
         modernbert.install(model)
 
 

@@ -17,6 +17,7 @@ from transformers.modeling_outputs import BaseModelOutput, TokenClassifierOutput
 from lettucedetect.engine.attention import RowAttention, attention_for
 from lettucedetect.engine.devices import upload
 from lettucedetect.engine.lanes import map_pieces
+from lettucedetect.engine.products import fast_products
 from lettucedetect.engine.rows import Row
 from lettucedetect.engine.runner import current_batch, kept_positions
 
@@ -63,8 +64,9 @@ def _forward(model: Any, encoder: Any, piece_tokens: int, /, *args: Any, **kwarg
 
     @torch.inference_mode()
     def work(piece: list[int]) -> Tensor:
-        hidden = encode(encoder or model.base_model, model.config, [rows[index] for index in piece])
-        return model.classifier(model.head(hidden)) if is_classifier else hidden
+        with fast_products():
+            hidden = encode(encoder or model.base_model, model.config, [rows[index] for index in piece])
+            return model.classifier(model.head(hidden)) if is_classifier else hidden
 
     if input_ids.device.type == "cpu":
         done = map_pieces(work, [len(row) for row in rows], piece_tokens)
