@@ -60,6 +60,10 @@ class PredictionError(RuntimeError):
         return type(self), (self.failures, self.results)
 
 
+class EndpointError(PredictionError):
+    """So many requests failed in a row that the remaining ones were not sent."""
+
+
 class RowWarning(UserWarning):
     """Some rows were scored in a way that the caller should know of.
 

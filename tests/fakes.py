@@ -1,6 +1,8 @@
 """Tiny real tokenizers and models, and the one hand-written fake model."""
 
+import json
 import string
+from pathlib import Path
 from types import SimpleNamespace
 
 import torch
@@ -141,3 +143,29 @@ def probs(results):
 
 def places(spans):
     return [(span["start"], span["end"]) for span in spans]
+
+
+def write_rows(path, rows):
+    """Write JSONL; a string is written as the line itself."""
+    Path(path).write_text("".join(f"{row if isinstance(row, str) else json.dumps(row)}\n" for row in rows))
+    return path
+
+
+def parse_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+BIOES = ["O", *(f"{letter}-{name}" for name in ("private_person", "private_email") for letter in "BIES")]
+BIO = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
+
+
+def tagger(tags, names=BIOES, tokenizer=TOKENIZER):
+    """A spy that gives each listed token its tag, or its dict of logits by tag, and O to the rest."""
+    table = torch.zeros(400, len(names))
+    table[:, 0] = 10
+    for token, tag in tags.items():
+        logits = {tag: 10} if isinstance(tag, str) else tag
+        table[tokenizer.get_vocab()[token]] = torch.tensor([logits.get(name, 0.0) for name in names])
+    spy = Spy(lambda ids: table[ids])
+    spy.config = SimpleNamespace(id2label=dict(enumerate(names)))
+    return spy

@@ -140,4 +140,4 @@ def test_a_template_that_would_drop_the_context_is_refused(detect, tmp_path):
         detect(constant(0.1), templates=tmp_path)
     (tmp_path / "summary_prompt_en.txt").write_text("no slot")
     with pytest.raises(ValueError, match="lacks the slot"):
-        detect(constant(0.1), templates=tmp_path).predict(["a"], "x")
+        detect(constant(0.1), templates=tmp_path)

@@ -1,8 +1,10 @@
 """What every detector offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+from tqdm.auto import tqdm
 
 from lettucedetect import checks
 from lettucedetect.detectors import arguments
@@ -10,6 +12,7 @@ from lettucedetect.detectors.arguments import Context, Example
 from lettucedetect.schema import Span, Verdict
 
 Passages = str | Iterable[str]
+Tick = Callable[[], object]
 
 
 class BaseDetector(ABC):
@@ -90,11 +93,15 @@ class BaseDetector(ABC):
         found = self.predict_batch(contexts, answers, questions, "spans", min_confidence=min_confidence)
         return [verdict_from(spans) for spans in found]
 
+    def result_settings(self) -> dict[str, Any]:
+        """All that decides this detector's results, as JSON. A job resumes only if it is unchanged."""
+        return {"detector": type(self).__qualname__, "max_chars": self.max_chars}
+
 
 class BatchDetector(BaseDetector):
     """The built-in detectors' common front: every call is checked here and becomes one `_detect`."""
 
-    progress: bool = False
+    progress: bool | Tick = False  # A job puts its own bar's tick here.
 
     @abstractmethod
     def _detect(
@@ -103,9 +110,9 @@ class BatchDetector(BaseDetector):
         output: str,
         min_confidence: float,
         batch_size: int | None,
-        progress: bool,
+        tick: Tick,
     ) -> list[Any]:
-        """One result an example; ``output`` is "tokens", "spans" or "verdict"."""
+        """One result an example; ``output`` is "tokens", "spans" or "verdict". ``tick`` counts each one."""
 
     def predict(
         self,
@@ -187,9 +194,11 @@ class BatchDetector(BaseDetector):
         if not examples:
             return []
         arguments.warn_without_evidence(examples)
-        return self._detect(
-            examples, output, min_confidence, batch_size, self.progress if progress is None else progress
-        )
+        shown = self.progress if progress is None else progress
+        if callable(shown):
+            return self._detect(examples, output, min_confidence, batch_size, shown)
+        with tqdm(total=len(examples), unit="row", smoothing=0, disable=not shown) as bar:
+            return self._detect(examples, output, min_confidence, batch_size, bar.update)
 
 
 def verdict_from(spans: list[Span]) -> Verdict:

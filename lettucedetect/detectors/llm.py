@@ -7,17 +7,15 @@ from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
-from tqdm.auto import tqdm
-
 from lettucedetect import checks
 from lettucedetect.detectors import llm_judge, llm_quotes
 from lettucedetect.detectors.arguments import Example
-from lettucedetect.detectors.base import BatchDetector, Passages, confident, verdict_from
+from lettucedetect.detectors.base import BatchDetector, Passages, Tick, confident, verdict_from
 from lettucedetect.detectors.llm_cache import ReplyCache
 from lettucedetect.detectors.llm_client import LLMClient, make_llm_client
 from lettucedetect.detectors.llm_judge import Item, UnreadableReply
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
-from lettucedetect.schema import PredictionError, RowWarning, Span
+from lettucedetect.schema import EndpointError, PredictionError, RowWarning, Span
 
 _GIVE_UP_AFTER = 100  # Failed requests in a row. By then the key, the address or the quota is at fault.
 
@@ -126,20 +124,41 @@ class LLMDetector(BatchDetector):
     ) -> list[list[Any]]:
         return super().predict_batch(contexts, answers, questions, output_format, *args, **kwargs)
 
+    def result_settings(self) -> dict[str, Any]:
+        return (
+            super().result_settings()
+            | {name: getattr(self, name) for name in ("model", "temperature", "verify")}
+            | {
+                "endpoint": self._endpoint(),
+                "prompt": self._judge.question("${context}", "${answer}", self.lang),
+                "schema": self._judge.schema,
+                "templates": Formatter(self.lang, self.templates).texts(),
+                "detector_min_confidence": self.min_confidence,
+            }
+        )
+
+    def _endpoint(self) -> str:
+        return (
+            str(self.client.endpoint)
+            if isinstance(self.client, LLMClient)
+            else type(self.client).__qualname__
+        )
+
     def _detect(
         self,
         examples: Sequence[Example],
         output: str,
         min_confidence: float,
         batch_size: int | None,
-        progress: bool,
+        tick: Tick,
     ) -> list[Any]:
         formatter = Formatter(self.lang, self.templates)
         pairs = [(formatter.prompt(source), answer) for source, answer in examples]
         results: list[Any] = [None] * len(pairs)
         failures, ignored, misquoted, streak = {}, [], [], 0
         with closing(_concurrently(self._find, pairs, self.max_workers)) as outcomes:
-            for row, outcome in tqdm(outcomes, total=len(pairs), unit="row", disable=not progress):
+            for row, outcome in outcomes:
+                tick()
                 unreadable = isinstance(outcome, UnreadableReply)
                 streak = streak + 1 if isinstance(outcome, Exception) and not unreadable else 0
                 if unreadable and self.on_error == "ignore":
@@ -152,8 +171,8 @@ class LLMDetector(BatchDetector):
                     failures[row] = str(outcome) or type(outcome).__name__
                 else:
                     cause = f"gave up after {streak} failed requests in a row; the last: {outcome}"
-                    failures = {row: cause for row, result in enumerate(results) if result is None} | failures
-                    break
+                    unsent = {row: cause for row, result in enumerate(results) if result is None}
+                    raise EndpointError(unsent | failures, results)
         if misquoted:
             checks.warn(
                 RowWarning("the judge quoted text that is not in the answer; it gives no span", misquoted)
@@ -189,10 +208,7 @@ class LLMDetector(BatchDetector):
             "temperature": self.temperature,
             "schema": schema,
         }
-        endpoint = (
-            self.client.endpoint if isinstance(self.client, LLMClient) else type(self.client).__qualname__
-        )
-        key = ReplyCache.key(str(endpoint), request)
+        key = ReplyCache.key(self._endpoint(), request)
         if self._cache:
             with suppress(UnreadableReply):
                 return llm_judge.parse(self._cache.get(key), field)

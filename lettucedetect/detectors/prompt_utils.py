@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
-from string import Template
 
 from lettucedetect import checks, prompts
 from lettucedetect.detectors.arguments import Context
 
 Folder = str | os.PathLike[str] | None
+
+_SLOTS = {"qa": "context", "summary": "text"}  # Where each kind of template takes the passages.
 
 
 class PromptUtils:
@@ -22,28 +22,30 @@ class PromptUtils:
 
 
 class Formatter:
-    """Formats in one language, reading each template from its folder once, when it is needed."""
+    """Formats in one language. A folder may hold just the one kind of template that is used."""
 
     def __init__(self, lang: str, templates: Folder = None) -> None:
         self._word = prompts.PASSAGE_WORDS[checks.one_of("lang", lang, prompts.PASSAGE_WORDS)]
         folder = prompts.FOLDER if templates is None else Path(templates)
-        if not any(folder.glob(f"*_prompt_{lang}.txt")):
-            raise FileNotFoundError(f"{folder} has no qa_prompt_{lang}.txt or summary_prompt_{lang}.txt")
+        paths = {kind: folder / f"{kind}_prompt_{lang}.txt" for kind in _SLOTS}
+        self._templates = {
+            kind: prompts.read_template(path, _SLOTS[kind]) for kind, path in paths.items() if path.exists()
+        }
+        self._paths = paths
+        if not self._templates:
+            raise FileNotFoundError(f"{folder} has no {' or '.join(path.name for path in paths.values())}")
 
-        @cache
-        def template(kind: str) -> Template:
-            slot = "context" if kind == "qa" else "text"
-            return prompts.read_template(folder / f"{kind}_prompt_{lang}.txt", slot)
-
-        self._template = template
+    def texts(self) -> dict[str, str]:
+        return {kind: template.template for kind, template in self._templates.items()}
 
     def prompt(self, source: str | Context) -> str:
         return source if isinstance(source, str) else self(*source)
 
     def __call__(self, passages: list[str], question: str | None) -> str:
         text = "\n".join(f"{self._word} {number}: {passage}" for number, passage in enumerate(passages, 1))
-        if question is None:
-            return self._template("summary").safe_substitute(text=text)
-        return self._template("qa").safe_substitute(
-            question=question, num_passages=len(passages), context=text
+        kind = "summary" if question is None else "qa"
+        if kind not in self._templates:
+            raise FileNotFoundError(f"there is no template {self._paths[kind]}")
+        return self._templates[kind].safe_substitute(
+            {_SLOTS[kind]: text}, question=question, num_passages=len(passages)
         )

@@ -13,7 +13,7 @@ from lettucedetect import checks, prompts
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.rows import Encoder, Row, Tokens
-from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, default_batch_size
+from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, pick_batch_size
 from lettucedetect.prompts import resolve_taxonomy
 from lettucedetect.schema import PredictionError, Span
 
@@ -42,14 +42,21 @@ class TaxonomyTyper:
         self.device = pick_device(device)
         with loading.explained(model_path):
             self.tokenizer = AutoTokenizer.from_pretrained(model_path, **kwargs)
-            self.model, _ = loading.load_model(
-                AutoModel, model_path, attn_implementation, torch.float32, **kwargs
-            )
+            self.model, untrained = loading.load_model(AutoModel, model_path, attn_implementation, **kwargs)
+        loading.refuse_untrained(model_path, {name for name in untrained if not name.startswith("pooler.")})
         loading.prepare(self.model, self.device, attn_implementation, fast)
         self._encoder = Encoder(self.tokenizer, _MARKER)
-        self._labels = {
-            "category": self._embed_labels(categories or prompts.CATEGORIES),
-            "subcategory": self._embed_labels(subcategories or prompts.SUBCATEGORIES),
+        self._taxonomy = {
+            "category": dict(categories or prompts.CATEGORIES),
+            "subcategory": dict(subcategories or prompts.SUBCATEGORIES),
+        }
+        self._labels = {field: self._embed_labels(labels) for field, labels in self._taxonomy.items()}
+
+    def result_settings(self) -> dict[str, Any]:
+        return {
+            "model": loading.digest(self.model, self.tokenizer),
+            "max_length": self.max_length,
+            **self._taxonomy,
         }
 
     def type_spans(self, answer: str, context: str, spans: list[Span]) -> list[Span]:
@@ -105,7 +112,7 @@ class TaxonomyTyper:
         return [Tokens(ids[:room], offsets[:room]) for ids, offsets in self._encoder.tokens(texts)]
 
     def _runner(self, batch_size: int | None = None, max_batch_tokens: int = MAX_BATCH_TOKENS) -> Runner:
-        batch_size = default_batch_size(self.device) if batch_size is None else batch_size
+        batch_size = pick_batch_size(batch_size, self.device)
         return Runner(
             self.model, self.device, self._encoder.pad_id, batch_size, max_batch_tokens, "last_hidden_state"
         )

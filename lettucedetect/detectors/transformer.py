@@ -14,14 +14,14 @@ from lettucedetect import checks, prompts, starter
 from lettucedetect.detectors import decoding
 from lettucedetect.detectors import taxonomy_head as heads
 from lettucedetect.detectors.arguments import Example
-from lettucedetect.detectors.base import BatchDetector, confident
+from lettucedetect.detectors.base import BatchDetector, Tick, confident
 from lettucedetect.detectors.chunking import Chunker, Part
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.precision import check_precision
 from lettucedetect.engine.rows import encoder_for
-from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, default_batch_size
+from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, pick_batch_size
 from lettucedetect.schema import PredictionError, Span
 
 DEFAULT_MODEL = "KRLabsOrg/lettucedect-base-modernbert-en-v1"
@@ -89,9 +89,7 @@ class TransformerDetector(BatchDetector):
         self.max_length = checks.positive_int("max_length", max_length)
         self.max_chars = checks.positive_int("max_chars", max_chars)
         self.max_batch_tokens = checks.positive_int("max_batch_tokens", max_batch_tokens)
-        self.batch_size = checks.positive_int(
-            "batch_size", default_batch_size(self.device) if batch_size is None else batch_size
-        )
+        self.batch_size = pick_batch_size(batch_size, self.device)
         self.threshold = checks.probability("threshold", threshold)
         self.overflow = checks.one_of("overflow", overflow, ("truncate", "window"))
         self.chunk_merge = checks.one_of("chunk_merge", chunk_merge, _MERGES)
@@ -116,13 +114,27 @@ class TransformerDetector(BatchDetector):
                 **{name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs},
             )
 
+    def result_settings(self) -> dict[str, Any]:
+        names = ("max_length", "lang", "precision", "threshold", "overflow", "chunk_merge")
+        return (
+            super().result_settings()
+            | {name: getattr(self, name) for name in names}
+            | {
+                "model": loading.digest(self.model, self.tokenizer),
+                "templates": Formatter(self.lang, self.templates).texts(),
+                "taxonomy": self.typer.result_settings()
+                if hasattr(type(self.typer), "result_settings")
+                else None,
+            }
+        )
+
     def _detect(
         self,
         examples: Sequence[Example],
         output: str,
         min_confidence: float,
         batch_size: int | None,
-        progress: bool,
+        tick: Tick,
     ) -> list[Any]:
         model, tokenizer, threshold = self.model, self.tokenizer, self.threshold
         encoder = encoder_for(tokenizer)
@@ -133,7 +145,6 @@ class TransformerDetector(BatchDetector):
             encoder.pad_id,
             batch_size,
             self.max_batch_tokens,
-            progress=progress,
         )
         chunker = Chunker(
             encoder, loading.usable_length(model, self.max_length), Formatter(self.lang, self.templates)
@@ -144,6 +155,7 @@ class TransformerDetector(BatchDetector):
         results: list[Any] = [None] * len(examples)
         failures = {}
         for index, probs in self._probabilities(runner, parts):
+            tick()
             ids, offsets = answers[index]
             if np.isnan(probs).any():
                 failures[index] = "the model returned NaN for the answer's tokens"
@@ -207,21 +219,16 @@ def _load(
         if is_starter
         else f'. The bundled detector, model_path="starter", needs only {starter.BASE}'
     )
-    dtype = kwargs.pop("dtype", kwargs.pop("torch_dtype", torch.float32))
     untrained: set[str] = set()
     with loading.explained(source, advice):
         if model is None:
             model, untrained = loading.load_model(
-                AutoModelForTokenClassification, source, attention, dtype, **kwargs
+                AutoModelForTokenClassification, source, attention, **kwargs
             )
             untrained -= starter.merge_into(model) if is_starter else set()
         if tokenizer is None:
             tokenizer = AutoTokenizer.from_pretrained(source, **kwargs)
-    if untrained:
-        raise ValueError(
-            f"{str(path)!r} is not a trained detector: it has no weights for "
-            f"{', '.join(sorted(untrained)[:4])}, so its spans would be random{advice}"
-        )
+    loading.refuse_untrained(path, untrained, advice)
     labels = getattr(getattr(model, "config", None), "num_labels", None)
     if isinstance(labels, int) and labels != 2:
         raise ValueError(

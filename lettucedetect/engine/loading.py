@@ -1,5 +1,6 @@
 """Load a checkpoint with forced attention and precision, and ready it for the runner."""
 
+import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,12 +34,13 @@ def explained(path: Any, advice: str = "") -> Iterator[None]:
 
 
 def load_model(
-    loader: Any, path: Any, attn_implementation: str | None, dtype: torch.dtype, **kwargs: Any
+    loader: Any, path: Any, attn_implementation: str | None, **kwargs: Any
 ) -> tuple[Any, set[str]]:
     """Call ``loader.from_pretrained``. Returns the model and the names of the weights left random.
 
     With no ``attn_implementation`` it asks for SDPA, then for eager if the architecture has none.
     """
+    dtype = kwargs.pop("dtype", kwargs.pop("torch_dtype", torch.float32))
 
     def load(attention: str) -> Any:
         with _no_load_report():
@@ -55,6 +57,14 @@ def load_model(
     if not isinstance(loaded, tuple):  # A patched loader returns its model alone.
         return loaded, set()
     return loaded[0], set(loaded[1]["missing_keys"])
+
+
+def refuse_untrained(path: Any, missing: set[str], advice: str = "") -> None:
+    if missing:
+        raise ValueError(
+            f"{str(path)!r} is not trained for this task: it has no weights for "
+            f"{', '.join(sorted(missing)[:4])}, so its spans would be random{advice}"
+        )
 
 
 def prepare(
@@ -94,6 +104,19 @@ def usable_length(model: Any, max_length: int) -> int:
         return max_length
     reserved = 0 if table.padding_idx is None else table.padding_idx + 1
     return min(max_length, table.num_embeddings - reserved)
+
+
+def digest(model: Any, tokenizer: Any) -> str:
+    """Identifies a model by its contents: a folder can move, and a name can come to mean new weights."""
+    found = hashlib.sha256(repr(sorted(tokenizer.get_vocab().items())).encode())
+    if isinstance(model, PreTrainedModel):
+        config = model.config.to_diff_dict()
+        found.update(
+            repr(sorted(item for item in config.items() if item[0] != "transformers_version")).encode()
+        )
+        for weight in model.parameters():
+            found.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().data)
+    return found.hexdigest()
 
 
 @contextmanager

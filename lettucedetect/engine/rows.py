@@ -78,9 +78,12 @@ class Encoder:
         return [self._ids(found) for found in self._encode(texts, self._backend.encode_batch_fast)]
 
     def tokens(self, texts: Sequence[str]) -> list[Tokens]:
+        return [self._tokens(found) for found in self._encode(texts, self._backend.encode_batch)]
+
+    def words(self, texts: Sequence[str]) -> list[tuple[Tokens, list[int | None]]]:
+        """Each text's tokens, and the number of the word that each token is a piece of."""
         return [
-            Tokens(self._ids(found), np.array(found.offsets, np.int32).reshape(-1, 2))
-            for found in self._encode(texts, self._backend.encode_batch)
+            (self._tokens(found), found.word_ids) for found in self._encode(texts, self._backend.encode_batch)
         ]
 
     def single(self, ids: Ints, keep: range | None = None) -> Row:
@@ -114,6 +117,9 @@ class Encoder:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             valid = [checks.encodable(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
             yield from encode(valid, add_special_tokens=False)
+
+    def _tokens(self, encoding: Encoding) -> Tokens:
+        return Tokens(self._ids(encoding), np.array(encoding.offsets, np.int32).reshape(-1, 2))
 
     def _ids(self, encoding: Encoding) -> Ints:
         ids = encoding.ids

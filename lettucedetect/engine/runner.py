@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tqdm.auto import tqdm
 
 from lettucedetect import checks
 from lettucedetect.engine.batching import group_by_length
@@ -38,9 +37,10 @@ class Batch(NamedTuple):
 current_batch: ContextVar[Batch | None] = ContextVar("current_batch", default=None)
 
 
-def default_batch_size(device: torch.device) -> int:
+def pick_batch_size(batch_size: int | None, device: torch.device) -> int:
     """A GPU needs many short rows to be busy; there, `max_batch_tokens` is the limit that binds."""
-    return 256 if device.type == "cuda" else 16
+    default = 256 if device.type == "cuda" else 16
+    return checks.positive_int("batch_size", default if batch_size is None else batch_size)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,6 @@ class Runner:
     batch_size: int
     max_batch_tokens: int
     output: str = "logits"
-    progress: bool = False
 
     def __post_init__(self) -> None:
         checks.positive_int("batch_size", self.batch_size)
@@ -68,12 +67,10 @@ class Runner:
         ahead = int(self.device.type == "cuda")
         started: deque[Callable[[], list[Floats]]] = deque()
         waiting = iter(groups)
-        with tqdm(total=len(rows), unit="row", disable=not (self.progress and rows)) as bar:
-            for group in groups:
-                while len(started) <= ahead and (following := next(waiting, None)):
-                    started.append(self._start([rows[index] for index in following]))
-                yield from zip(group, started.popleft()(), strict=True)
-                bar.update(len(group))
+        for group in groups:
+            while len(started) <= ahead and (following := next(waiting, None)):
+                started.append(self._start([rows[index] for index in following]))
+            yield from zip(group, started.popleft()(), strict=True)
 
     @torch.inference_mode()
     def _start(self, rows: Sequence[Row]) -> Callable[[], list[Floats]]:

@@ -1,0 +1,292 @@
+"""Redaction with any BIOES or BIO token classifier, in real batches."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
+from transformers import AutoModelForTokenClassification, AutoTokenizer, PreTrainedModel
+
+from lettucedetect import checks
+from lettucedetect.engine import loading
+from lettucedetect.engine.devices import pick_device
+from lettucedetect.engine.precision import check_precision
+from lettucedetect.engine.rows import Ints, encoder_for, whole_characters
+from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Runner, pick_batch_size
+from lettucedetect.redaction.results import DecodeOptions, build_result
+from lettucedetect.redaction.tags import TagSet, read_biases
+from lettucedetect.redaction.viterbi import Moves, viterbi
+from lettucedetect.redaction.windows import stitched_scores
+from lettucedetect.schema import PredictionError
+
+DEFAULT_MODEL = "openai/privacy-filter"
+BUFFER_CHARS = 1_000_000
+
+_BUFFER_BATCHES = 64
+_DECODE_MODES = ("viterbi", "argmax")
+_CALIBRATION = "viterbi_calibration.json"
+
+
+class Redactor:
+    """Replaces personal data with placeholders. It fails closed, and no error quotes a text.
+
+    Args:
+        model: A Hugging Face model id or a folder; or a live model or spy with ``config.id2label``.
+        context_window_length: The most tokens in a window. By default 4,096, or the model's limit.
+        trim_whitespace: Leave the whitespace at a span's edges in the text.
+        device: By default CUDA, else MPS, else the CPU.
+        output_mode: ``"typed"`` writes ``<LABEL>``, and ``"redacted"`` writes ``<REDACTED>``.
+        decode_mode: ``"viterbi"`` takes the best legal sequence of tags, ``"argmax"`` each best tag.
+        viterbi_calibration_path: Biases for Viterbi. By default the checkpoint's own, else none.
+        output_text_only: Return the redacted string in place of a `RedactionResult`.
+        labels: Redact only these categories.
+        batch_size: The most windows in a batch. By default 16, and 256 on CUDA.
+        max_batch_tokens: The most rows x longest row in a batch.
+        attn_implementation: ``"sdpa"`` or ``"eager"``. By default SDPA where the model has it.
+        precision: As for `TransformerDetector`.
+        tokenizer: A live fast tokenizer; needed with a live model.
+        **kwargs: Passed to both loaders, such as ``revision`` or ``cache_dir``.
+    """
+
+    def __init__(
+        self,
+        model: Any = DEFAULT_MODEL,
+        *,
+        context_window_length: int | None = None,
+        trim_whitespace: bool = True,
+        device: str | torch.device | None = None,
+        output_mode: str = "typed",
+        decode_mode: str = "viterbi",
+        viterbi_calibration_path: str | os.PathLike[str] | None = None,
+        output_text_only: bool = False,
+        labels: Iterable[str] | None = None,
+        batch_size: int | None = None,
+        max_batch_tokens: int = MAX_BATCH_TOKENS,
+        attn_implementation: str | None = None,
+        precision: str = "fp32",
+        tokenizer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        self.trim_whitespace, self.output_text_only = trim_whitespace, output_text_only
+        self.device = pick_device(device)
+        self.output_mode = checks.one_of("output_mode", output_mode, ("typed", "redacted"))
+        self.decode_mode = checks.one_of("decode_mode", decode_mode, _DECODE_MODES)
+        self.context_window_length = checks.positive_int(
+            "context_window_length", 4096 if context_window_length is None else context_window_length
+        )
+        self.batch_size = pick_batch_size(batch_size, self.device)
+        self.max_batch_tokens = checks.positive_int("max_batch_tokens", max_batch_tokens)
+        loading.check_attention(attn_implementation)
+        check_precision(precision, self.device)
+
+        if isinstance(path := model, str | os.PathLike):
+            with loading.explained(path):
+                model, untrained = loading.load_model(
+                    AutoModelForTokenClassification, path, attn_implementation, **kwargs
+                )
+                tokenizer = AutoTokenizer.from_pretrained(path, **kwargs) if tokenizer is None else tokenizer
+                if viterbi_calibration_path is None and isinstance(model, PreTrainedModel):
+                    viterbi_calibration_path = _own_calibration(str(path), kwargs)
+            loading.refuse_untrained(path, untrained)
+        elif tokenizer is None:
+            raise TypeError("a live model needs its tokenizer too")
+        self.model, self.tokenizer = model, tokenizer
+        self._tags = TagSet(model.config.id2label)
+        self._moves = self._tags.moves(read_biases(viterbi_calibration_path))
+        self.labels = set(self._tags.categories)
+        if labels is not None:
+            # A misspelt label must not pass for one that never occurs.
+            wanted = [
+                checks.one_of("each of labels", label, self._tags.categories)
+                for label in checks.ordered("labels", labels)
+            ]
+            if not wanted:
+                raise ValueError("labels is empty, so nothing would be redacted")
+            self.labels = set(wanted)
+        loading.prepare(model, self.device, attn_implementation, True, precision)
+
+    def redact(self, text: str, *, decode: DecodeOptions | None = None) -> Any:
+        """Redact one text. Returns a `RedactionResult`, or a string with ``output_text_only``."""
+        return self.redact_many([text], decode=decode)[0]
+
+    def redact_many(
+        self, texts: Iterable[str], *, decode: DecodeOptions | None = None, batch_size: int | None = None
+    ) -> list[Any]:
+        """`redact` for many texts: one result for each, in input order."""
+        runner, moves = self._settings(decode, batch_size)
+        results: list[Any] = []
+        failures: dict[int, str] = {}
+        for buffer in _buffers(list(_checked(checks.ordered("texts", texts))), runner.batch_size):
+            found, failed = self._redact(buffer, runner, moves)
+            failures |= {len(results) + at: cause for at, cause in failed.items()}
+            results += found
+        if failures:
+            raise PredictionError(failures, results)
+        return results
+
+    def redact_iter(
+        self, texts: Iterable[str], *, decode: DecodeOptions | None = None, batch_size: int | None = None
+    ) -> Iterator[Any]:
+        """`redact_many` for any iterable, endless or not. It reads at most 64 batches ahead.
+
+        At a failure it yields the results before that row, and then raises.
+        """
+        runner, moves = self._settings(decode, batch_size)
+        buffers = _buffers(_checked(checks.ordered("texts", texts)), runner.batch_size)
+
+        def results() -> Iterator[Any]:
+            done = 0
+            for buffer in buffers:
+                found, failed = self._redact(buffer, runner, moves)
+                yield from takewhile(lambda result: result is not None, found)
+                if failed:
+                    raise PredictionError({done + at: cause for at, cause in failed.items()})
+                done += len(buffer)
+
+        return results()
+
+    def _settings(self, decode: DecodeOptions | None, batch_size: int | None) -> tuple[Runner, Moves | None]:
+        """One call's runner, and its moves for Viterbi or None for argmax."""
+        decode = decode or DecodeOptions()
+        batch_size = self.batch_size if batch_size is None else batch_size
+        runner = Runner(
+            self.model,
+            torch.device(self.device),
+            encoder_for(self.tokenizer).pad_id,
+            batch_size,
+            self.max_batch_tokens,
+        )
+        if checks.one_of("decode_mode", decode.decode_mode or self.decode_mode, _DECODE_MODES) == "argmax":
+            return runner, None
+        path = decode.viterbi_calibration_path
+        return runner, self._moves if path is None else self._tags.moves(read_biases(path))
+
+    def _redact(
+        self, texts: Sequence[str], runner: Runner, moves: Moves | None
+    ) -> tuple[list[Any], dict[int, str]]:
+        """The results, with None where a text failed, and the cause of each failure."""
+        encoder = encoder_for(self.tokenizer)
+        size = loading.usable_length(runner.model, self.context_window_length) - encoder.single_overhead
+        if size < 1:
+            raise ValueError(f"context_window_length={self.context_window_length} leaves no room for text")
+        try:
+            encoded = encoder.words(texts)
+            scores = stitched_scores(runner, encoder, [tokens.ids for tokens, _ in encoded], size)
+        except Exception as error:
+            # Only the runner's own message is known to quote no text.
+            is_ours = isinstance(error, torch.OutOfMemoryError)
+            cause = (
+                str(error)
+                if is_ours
+                else f"the model failed with {type(error).__name__} (its message is withheld)"
+            )
+            return [None] * len(texts), dict.fromkeys(range(len(texts)), cause)
+
+        tags = len(self._tags.tags)
+        failed = {}
+        for at, found in scores.items():
+            if found.shape[1] != tags:
+                failed[at] = (
+                    f"the model gives {found.shape[1]} scores a token, but its config names {tags} tags"
+                )
+            elif np.isnan(found).any():
+                failed[at] = "the model returned NaN"
+        good = {at: found for at, found in scores.items() if at not in failed}
+        best = (
+            viterbi(list(good.values()), moves)
+            if moves
+            else [found.argmax(axis=1) for found in good.values()]
+        )
+        paths = dict(zip(good, best, strict=True))
+
+        results: list[Any] = []
+        for at, (text, ((_, offsets), words)) in enumerate(zip(texts, encoded, strict=True)):
+            entities = (
+                self._tags.entities(paths[at], partial(_word_at, text, offsets, words)) if at in paths else ()
+            )
+            result = build_result(text, self._places(text, offsets, entities), self.output_mode)
+            results.append(
+                None if at in failed else result.redacted_text if self.output_text_only else result
+            )
+        return results, failed
+
+    def _places(
+        self, text: str, offsets: Ints, entities: Iterable[tuple[str, int, int]]
+    ) -> Iterator[tuple[str, int, int]]:
+        """Entities as disjoint stretches of whole characters. A shared character goes to the first."""
+        taken = 0
+        for label, first, last in entities:
+            start, end = int(offsets[first, 0]), int(offsets[first : last + 1, 1].max())
+            if label not in self.labels or start >= end:
+                continue
+            start, end = whole_characters(text, start, end)
+            start = max(start, taken)
+            if self.trim_whitespace:
+                found = text[start:end]
+                start, end = end - len(found.lstrip()), start + len(found.rstrip())
+            if start < end:
+                yield label, start, end
+                taken = end
+
+
+def redact(text: str) -> str:
+    """Redact one text with the default model, which is loaded once and kept."""
+    return _default()(text)
+
+
+@cache
+def _default() -> Callable[[str], str]:
+    return Redactor(output_text_only=True).redact
+
+
+def _word_at(text: str, offsets: Ints, words: Sequence[int | None], token: int) -> tuple[int, int]:
+    """The first and last token of a token's word. Some tokenizers don't split, so whitespace ends one too."""
+
+    def joined(after: int) -> bool:
+        seam = text[max(offsets[after - 1, 1] - 1, 0) : offsets[after, 0] + 1]
+        return words[after - 1] == words[after] and not any(map(str.isspace, seam))
+
+    first = last = token
+    while first > 0 and joined(first):
+        first -= 1
+    while last + 1 < len(words) and joined(last + 1):
+        last += 1
+    return first, last
+
+
+def _checked(texts: Iterable[Any]) -> Iterator[str]:
+    return (checks.text(f"row {row}: the text", text) for row, text in enumerate(texts))
+
+
+def _buffers(texts: Iterable[str], batch_size: int) -> Iterator[list[str]]:
+    """Runs of texts that are long enough to sort well. An error comes after the texts before it."""
+    buffer, size = [], 0
+    try:
+        for text in texts:
+            buffer.append(text)
+            size += len(text)
+            if len(buffer) >= _BUFFER_BATCHES * batch_size or size >= BUFFER_CHARS:
+                yield buffer
+                buffer, size = [], 0
+    except Exception:
+        yield buffer
+        raise
+    yield buffer
+
+
+def _own_calibration(path: str, kwargs: dict[str, Any]) -> str | Path | None:
+    if Path(path).is_dir():
+        return next(Path(path, kwargs.get("subfolder", "")).glob(_CALIBRATION), None)
+    options = ("revision", "subfolder", "cache_dir", "token", "local_files_only")
+    try:
+        return hf_hub_download(
+            path, _CALIBRATION, **{name: kwargs[name] for name in options if name in kwargs}
+        )
+    except EntryNotFoundError:
+        return None
