@@ -13,28 +13,41 @@ if TYPE_CHECKING:
     from lettucedetect.datasets.samples import HallucinationData, HallucinationSample
     from lettucedetect.detectors.llm import LLMDetector
     from lettucedetect.detectors.transformer import TransformerDetector
+    from lettucedetect.jobs.score import score_file
     from lettucedetect.models.inference import HallucinationDetector
+    from lettucedetect.redaction.redactor import Redactor, redact
+    from lettucedetect.redaction.results import DecodeOptions, RedactionResult
 
 __version__ = "0.3.0"
 __all__ = [
+    "DecodeOptions",
     "HallucinationData",
     "HallucinationDataset",
     "HallucinationDetector",
     "HallucinationSample",
     "LLMDetector",
     "PredictionError",
+    "RedactionResult",
+    "Redactor",
     "RowWarning",
     "TransformerDetector",
     "__version__",
+    "redact",
+    "score_file",
 ]
 
 _HOMES = {
+    "DecodeOptions": "redaction.results",
     "HallucinationData": "datasets.samples",
     "HallucinationDataset": "datasets.hallucination_dataset",
     "HallucinationSample": "datasets.samples",
     "LLMDetector": "detectors.llm",
     "HallucinationDetector": "models.inference",
+    "RedactionResult": "redaction.results",
+    "Redactor": "redaction.redactor",
     "TransformerDetector": "detectors.transformer",
+    "redact": "redaction.redactor",
+    "score_file": "jobs.score",
 }
 
 

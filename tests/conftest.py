@@ -1,10 +1,12 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from lettucedetect import TransformerDetector
+from lettucedetect.cli.main import main
 from tests import fakes
 from tests.judge_server import JudgeServer
 
@@ -55,3 +57,28 @@ def server(monkeypatch, tmp_path):
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
         yield running
+
+
+@pytest.fixture
+def loaded(mocker):
+    """Makes every model name load ``loaded.return_value``: at first, a spy that flags "red"."""
+    mocker.patch("transformers.AutoTokenizer.from_pretrained", return_value=fakes.TOKENIZER)
+    spy = fakes.flagging(red=0.9, green=0.4, bob=float("nan"))
+    return mocker.patch("transformers.AutoModelForTokenClassification.from_pretrained", return_value=spy)
+
+
+@pytest.fixture
+def cli(capsys, loaded, tmp_path, monkeypatch):
+    """Runs the command line in this process, in an empty folder, with the spy as its model."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+    def run(*arguments):
+        try:
+            code = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return run

@@ -1,0 +1,73 @@
+"""Pick the command, and turn failures into one line and an exit code."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from lettucedetect import __version__
+from lettucedetect.cli import evaluate, redact, score, single
+from lettucedetect.cli.terminal import say
+
+COMMANDS = {"score": score, "evaluate": evaluate, "redact": redact}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0 when done, 1 on failure or if any row failed, 2 for usage, 3 for a rate over --fail-above."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if arguments and arguments[0] in COMMANDS:
+        name = arguments.pop(0)
+        command = COMMANDS[name]
+        parser = argparse.ArgumentParser(
+            f"lettucedetect {name}", description=command.__doc__, allow_abbrev=False
+        )
+    else:
+        command = single
+        parser = _top_parser()
+        if not arguments or not arguments[0].startswith("-"):
+            parser.error(f"choose a command from {', '.join(COMMANDS)}, or give --context and --answer")
+    command.add_arguments(parser)
+    options, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        private = (
+            "an unknown option, or text out of place; put text last, after --"  # It may be the text itself.
+        )
+        parser.error(private if command is redact else f"unrecognized arguments: {' '.join(unknown)}")
+
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", once=True)
+        try:
+            code = command.run(options)
+            sys.stdout.flush()
+            return code
+        except argparse.ArgumentError as error:
+            parser.error(str(error))
+        except KeyboardInterrupt:
+            say(
+                "interrupted"
+                + "; --resume finishes the job" * bool(hasattr(options, "resume") and options.output)
+            )
+            return 130
+        except BrokenPipeError:  # The reader, such as head, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
+        except (OSError, ValueError, TypeError, RuntimeError, ImportError) as error:
+            say("error: " + str(error).replace('model_path="starter"', "--model starter"))
+            return 1
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    commands = "\n".join(
+        f"  {name:<10}{str(command.__doc__).splitlines()[0]}" for name, command in COMMANDS.items()
+    )
+    parser = argparse.ArgumentParser(
+        "lettucedetect",
+        usage="%(prog)s COMMAND [--help] ...\n       %(prog)s --model M --context C --answer A [options]",
+        description=f"commands:\n{commands}\n\n{single.__doc__}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    return parser

@@ -1,0 +1,157 @@
+"""The flags that commands share, and the objects that they describe."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from lettucedetect import checks
+from lettucedetect.prompts import PASSAGE_WORDS
+
+_ROLES = ("prompt", "context", "question", "answer", "id", "labels")
+
+
+def count(text: str) -> int:
+    return checks.positive_int("it", int(text))
+
+
+def fraction(text: str) -> float:
+    return checks.probability("it", float(text))
+
+
+def taxonomy(text: str) -> Any:
+    """A JSON file of labels, or names with commas between them."""
+    try:
+        return json.loads(Path(text).read_bytes()) if text.endswith(".json") else text.split(",")
+    except OSError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _flag(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
+    if type is bool:
+        return {"help": help, "action": "store_const", "const": True, **more}
+    return {
+        "help": help,
+        "type": type,
+        "metavar": metavar or {count: "N", fraction: "0..1"}.get(type),
+        **more,
+    }
+
+
+# Each flag sets the constructor argument of its name. One that is not given keeps the constructor's default.
+ENGINE = {
+    "--device": _flag("such as cpu, cuda:1 or mps (default: the best one found)"),
+    "--precision": _flag("the number format (default: fp32)", choices=["fp32", "int8", "bf16", "fp16"]),
+    "--max-batch-tokens": _flag("the most rows x longest row in a batch (default: 32768)", count),
+    "--attn-implementation": _flag("(default: sdpa, where the model has it)", choices=["sdpa", "eager"]),
+    "--revision": _flag("the model's branch, tag or commit"),
+    "--cache-dir": _flag("where downloaded models are kept", metavar="FOLDER"),
+    "--trust-remote-code": _flag("run the code that a checkpoint comes with", bool),
+}
+BATCH_SIZE = {"--batch-size": _flag("the most rows in a batch (default: 16, and 256 on CUDA)", count)}
+_DETECTOR = {
+    "detector": {
+        "--lang": _flag("the language of the prompt templates (default: en)", choices=list(PASSAGE_WORDS)),
+        "--templates": _flag("your own prompt templates", metavar="FOLDER"),
+        "--include-taxonomy": _flag(
+            "type spans; optionally with your own labels", taxonomy, "NAMES|FILE.json", nargs="?", const=True
+        ),
+        "--max-chars": _flag("refuse a longer text (default: 2000000)", count),
+        **BATCH_SIZE,
+    },
+    "transformer": {
+        "--threshold": _flag("flag tokens with a higher probability (default: 0.5)", fraction),
+        "--max-length": _flag("the most tokens in a row (default: 4096)", count),
+        "--chunk-merge": _flag("which probability wins over chunks (default: min)", choices=["min", "max"]),
+        "--taxonomy-head": _flag("the encoder that types spans", metavar="MODEL"),
+        "--no-fast": _flag("use the stock forward", bool, dest="fast", const=False),
+        **ENGINE,
+    },
+    "llm": {
+        "--base-url": _flag("an OpenAI-compatible server; the key comes from OPENAI_API_KEY", metavar="URL"),
+        "--temperature": _flag("(default: 0)", float, "T"),
+        "--include-reasoning": _flag("give each span a reason and a confidence", bool),
+        "--verify": _flag("check the spans with a second request", bool),
+        "--zero-shot": _flag("leave out the examples", bool),
+        "--fewshot-path": _flag("your own examples", metavar="FILE"),
+        "--prompt-path": _flag("your own judge prompt", metavar="FILE"),
+        "--cache-file": _flag("where replies are kept (default: your cache folder)", metavar="FILE"),
+        "--no-cache": _flag("keep no replies", bool, dest="cache_file", const=False),
+        "--max-workers": _flag("the most requests in flight (default: 30)", count),
+        "--timeout": _flag("for each attempt (default: 120)", float, "SECONDS"),
+        "--max-retries": _flag("further attempts after a failed request (default: 2)", int, "N"),
+    },
+}
+
+
+def add_flags(group: Any, flags: dict[str, dict[str, Any]]) -> None:
+    for flag, settings in flags.items():
+        group.add_argument(flag, **settings)
+
+
+def given(options: argparse.Namespace, flags: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The constructor arguments that these flags have set."""
+    names = (settings.get("dest", flag[2:].replace("-", "_")) for flag, settings in flags.items())
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def add_model(group: Any) -> None:
+    group.add_argument(
+        "--model", help="a Hugging Face id, a folder or 'starter'; with --method llm, the judge's name"
+    )
+    group.add_argument("--method", choices=["transformer", "llm"], default="transformer")
+
+
+def add_detector(parser: argparse.ArgumentParser) -> None:
+    for title, flags in _DETECTOR.items():
+        group = parser.add_argument_group(title if title == "detector" else f"with --method {title}")
+        if title == "detector":
+            add_model(group)
+            group.add_argument(
+                "--min-confidence", default=0.0, **_flag("drop less confident spans", fraction)
+            )
+        add_flags(group, flags)
+
+
+def detector_arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `HallucinationDetector`. A flag that would do nothing is a usage error."""
+    other = "llm" if options.method == "transformer" else "transformer"
+    for flag, settings in _DETECTOR[other].items():
+        if given(options, {flag: settings}):
+            raise argparse.ArgumentError(None, f"{flag} needs --method {other}")
+    arguments = given(options, _DETECTOR["detector"] | _DETECTOR[options.method])
+    if other == "llm" and "include_taxonomy" in arguments and "taxonomy_head" not in arguments:
+        raise argparse.ArgumentError(None, "--include-taxonomy needs --taxonomy-head or --method llm")
+    if options.model:
+        arguments["model" if options.method == "llm" else "model_path"] = options.model
+    return {"method": options.method, **arguments}
+
+
+def add_input(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input",
+        metavar="INPUT",
+        help="JSONL, JSON, CSV, TSV, Parquet, xlsx, a saved or Hub data set, RAGTruth's folder, "
+        "or - for standard input",
+    )
+    group = parser.add_argument_group("input (columns are found by their usual names)")
+    for role in _ROLES:
+        group.add_argument(f"--{role}-column", metavar="NAME")
+    group.add_argument(
+        "--group-by", metavar="COLUMN", help="give the figures for each value of this column too"
+    )
+    group.add_argument(
+        "--split", help="the split of a data set, the value of a split column, or a workbook's sheet"
+    )
+    group.add_argument("--encoding", help="of a text file (default: UTF-8, UTF-16 or cp1252, as found)")
+
+
+def open_input(options: argparse.Namespace, needs: tuple[str, ...]) -> Any:
+    """Open the answers, and say which columns were chosen."""
+    from lettucedetect.cli.terminal import say
+    from lettucedetect.jobs.answers import AnswerFile
+
+    columns = {role: getattr(options, f"{role}_column") for role in _ROLES} | {"group": options.group_by}
+    answers = AnswerFile(options.input, columns, options.split, options.encoding, needs)
+    say("Columns: " + ", ".join(f"{role}={name}" for role, name in answers.columns.items()))
+    return answers

@@ -1,0 +1,92 @@
+"""Find the unsupported spans of every answer in a file.
+
+On a terminal it shows the flagged answers; piped, it writes one JSON line a row. It exits with 0 when
+done, 1 on failure or if any row failed, 2 for usage, and 3 when the rate is over --fail-above.
+"""
+
+import argparse
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lettucedetect.cli import options as shared
+from lettucedetect.cli.terminal import harmless, highlight, say, write
+
+_SHOWN = 10  # Of the errors, and of the flagged answers when all of them are being saved.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_job(parser)
+    parser.add_argument(
+        "--fail-above",
+        type=shared.fraction,
+        metavar="RATE",
+        help="exit with 3 if more than this share (0 to 1) is flagged",
+    )
+
+
+def add_job(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="OUT.jsonl", help="save the results, one line a row")
+    parser.add_argument("--report", metavar="OUT.html", help="write a report to read in a browser")
+    existing = parser.add_mutually_exclusive_group()
+    existing.add_argument("--resume", action="store_true", help="finish an interrupted output")
+    existing.add_argument("--overwrite", action="store_true", help="replace existing outputs")
+    shared.add_input(parser)
+    shared.add_detector(parser)
+
+
+def run_job(options: argparse.Namespace, needs: tuple[str, ...], listener: Callable[[Any], object]) -> Any:
+    from lettucedetect.jobs.score import Job
+    from lettucedetect.models.inference import HallucinationDetector
+
+    if options.resume and not options.output:
+        raise argparse.ArgumentError(None, "--resume needs the output to finish: -o OUT.jsonl")
+    arguments = shared.detector_arguments(options)
+    job = Job(
+        shared.open_input(options, needs), options.output, options.report, options.resume, options.overwrite
+    )
+    return job.run(HallucinationDetector(**arguments), options.min_confidence, sys.stderr.isatty(), listener)
+
+
+def run(options: argparse.Namespace) -> int:
+    options.output = None if options.output == "-" else options.output
+    summary = run_job(options, ("source",), _Display(saved=bool(options.output)))
+    say(f"Hallucination rate: {summary}")
+    for name, group in sorted(summary.groups.items()):
+        say(f"  {name}: {group}")
+    if written := [path for path in (options.output, options.report) if path]:
+        say(f"Wrote {' and '.join(written)}")
+    if summary.errors:
+        return 1
+    if options.fail_above is not None and summary.rate > options.fail_above:
+        say(f"The rate is over --fail-above {options.fail_above:g}")
+        return 3
+    return 0
+
+
+class _Display:
+    def __init__(self, saved: bool) -> None:
+        self.saved, self.errors, self.flagged = saved, 0, 0
+
+    def __call__(self, done: Sequence[tuple[Any, dict[str, Any]]]) -> None:
+        from lettucedetect.jobs.results import to_line
+
+        on_terminal = sys.stdout.isatty()
+        limit = _SHOWN if self.saved or not on_terminal else float("inf")
+        if not on_terminal and not self.saved:
+            sys.stdout.writelines(to_line(result) for _, result in done)
+            sys.stdout.flush()
+        for item, result in done:
+            name = f"row {item.row}" + (f" ({result['id']})" if "id" in result else "")
+            if "error" in result:
+                self.errors += 1
+                if self.errors <= limit:
+                    say(f"error: {name}: {result['error']}")
+            elif on_terminal and result["hallucinated"]:
+                self.flagged += 1
+                if self.flagged <= limit:
+                    answer = textwrap.indent(highlight(item.values["answer"], result["spans"]), "  ")
+                    write(f"{harmless(name)}, score {result['score']:.2f}\n{answer}\n", sys.stdout)
+                elif self.flagged == limit + 1:
+                    say("More flagged answers follow in the output.")

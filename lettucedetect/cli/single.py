@@ -1,0 +1,43 @@
+"""With no command, it checks one answer and prints the result as JSON."""
+
+import argparse
+import json
+import os
+import re
+import sys
+
+from lettucedetect.cli import options as shared
+from lettucedetect.cli.terminal import say, write
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_model(parser)
+    parser.add_argument("--context", required=True, help="a file, - or text; blank lines part its passages")
+    parser.add_argument("--answer", required=True, help="a file, - or text")
+    parser.add_argument("--question")
+    parser.add_argument("--format", choices=["spans", "tokens"], default="spans")
+
+
+def run(options: argparse.Namespace) -> int:
+    from lettucedetect.models.inference import HallucinationDetector
+
+    if options.context == options.answer == "-":
+        raise argparse.ArgumentError(None, "only one of --context and --answer can be standard input")
+    context, answer = _read("--context", options.context), _read("--answer", options.answer)
+    passages = [passage.strip() for passage in re.split(r"\n\s*\n", context) if passage.strip()]
+    detector = HallucinationDetector(**shared.detector_arguments(options))
+    result = detector.predict(passages, answer.strip(), options.question, options.format)
+    write(json.dumps(result, indent=2), sys.stdout)
+    return 0
+
+
+def _read(flag: str, value: str) -> str:
+    from lettucedetect.jobs.streams import encoding_of, open_bytes
+
+    if value == "-" or (os.path.exists(value) and not os.path.isdir(value)):
+        with open_bytes(value) as stream:
+            encoding = encoding_of(stream)
+            return stream.read().decode(encoding, "replace").replace("\r\n", "\n")
+    if re.fullmatch(r"\S+\.[A-Za-z]\w{0,4}|\S*[/\\]\S*", value):
+        say(f"warning: there is no file {value}, so {flag} was taken as text")
+    return value

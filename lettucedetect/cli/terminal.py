@@ -1,0 +1,50 @@
+"""Write to a terminal. Users' text never carries control characters to it."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, TextIO
+
+# C0 and C1 controls except tab and newline, those that reorder text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def write(text: str, file: TextIO) -> None:
+    """Print above the progress bar, if there is one."""
+    from tqdm import tqdm
+
+    encoding = file.encoding or "utf-8"
+    tqdm.write(text.encode(encoding, "backslashreplace").decode(encoding), file)
+
+
+def say(message: str, once: bool = False) -> None:
+    """A message for the person, on standard error. ``once`` drops a repeat of a recent one."""
+    if once:
+        _say_once(message, sys.stderr)
+    else:
+        write(harmless(message), sys.stderr)
+
+
+@lru_cache(maxsize=16)
+def _say_once(message: str, file: TextIO) -> None:
+    write(harmless(message), file)
+
+
+def highlight(answer: str, spans: Iterable[Any]) -> str:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    on, off = ("[[", "]]") if plain else ("\x1b[1;4;31m", "\x1b[0m")
+    shown, at = "", 0
+    for span in spans:
+        start = span["end"] - len(span["text"].lstrip())
+        kind = f" <{span['category']}>" if "category" in span else ""
+        shown += (
+            harmless(answer[at:start]) + on + harmless(answer[start : span["end"]]) + off + harmless(kind)
+        )
+        at = span["end"]
+    return shown + harmless(answer[at:])

@@ -1,0 +1,48 @@
+"""A job's results as one self-contained HTML page."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lettucedetect.jobs.answers import Item
+from lettucedetect.jobs.results import Result
+from lettucedetect.jobs.sheets import passages_in
+from lettucedetect.jobs.streams import Source
+from lettucedetect.jobs.summary import Summary
+
+
+class Report:
+    """The page gets its data as JSON, and puts users' text only into text nodes."""
+
+    def __init__(self, name: str) -> None:
+        self._name = Path(name).name
+        self._rows: list[dict[str, Any]] = []
+        self._contexts: dict[str, int] = {}  # Answers often share one, and it is most of a row's size.
+
+    def add(self, item: Item, result: Result) -> None:
+        source = item.values.get("prompt") or passages_in(item.values.get("context")) or ""
+        context = "\n\n".join(map(str, source)) if isinstance(source, list) else str(source)
+        row = result | {
+            "context": self._contexts.setdefault(context, len(self._contexts)),
+            "group": item.group,
+        }
+        row |= {
+            role: value for role in ("answer", "question") if isinstance(value := item.values.get(role), str)
+        }
+        with suppress(TypeError, ValueError):
+            row["gold"] = item.gold()
+        self._rows.append(row)
+
+    def write(self, path: Source, summary: Summary) -> None:
+        data = {
+            "name": self._name,
+            **{name: getattr(summary, name) for name in ("rate", "interval", "scored", "flagged", "errors")},
+            "groups": [(name, str(group)) for name, group in sorted(summary.groups.items())],
+            "rows": self._rows,
+            "contexts": list(self._contexts),
+        }
+        page = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
+        # Without "<", no text can close the script element that holds it.
+        inert = json.dumps(data, default=str, separators=(",", ":")).replace("<", "\\u003c")
+        Path(path).write_text(page.replace("{{data}}", inert), encoding="utf-8")

@@ -1,0 +1,306 @@
+"""Redaction, with spies and a tiny model of the default's architecture."""
+
+import itertools
+import json
+import traceback
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lettucedetect
+from lettucedetect import DecodeOptions, PredictionError, Redactor
+from lettucedetect.redaction.tags import BIASES, TagSet
+from lettucedetect.redaction.viterbi import viterbi
+from tests.fakes import (
+    BIO,
+    BIOES,
+    TOKENIZER,
+    byte_tokenizer,
+    id_of,
+    save,
+    tagger,
+    tiny_model,
+    word_tokenizer,
+    words,
+)
+
+NAMES = {
+    "ada": "B-private_person",
+    "test": "E-private_person",
+    "bob": "S-private_person",
+    "paris": "S-private_email",
+}
+BYTES = byte_tokenizer()
+
+
+def build(spy=None, tokenizer=TOKENIZER, **options):
+    return Redactor(spy or tagger(NAMES), tokenizer=tokenizer, device="cpu", **options)
+
+
+def places(result):
+    return [(span.start, span.end) for span in result.detected_spans]
+
+
+def calibration(path, **biases):
+    named = {f"transition_bias_{name}": value for name, value in biases.items()}
+    path.write_text(json.dumps({"operating_points": {"default": {"biases": named}}}))
+    return path
+
+
+def test_the_result_format():
+    result = build().redact("Hi Ada Test")
+    assert result.to_dict() == {
+        "schema_version": 1,
+        "summary": {
+            "output_mode": "typed",
+            "span_count": 1,
+            "by_label": {"private_person": 1},
+            "decoded_mismatch": False,
+        },
+        "text": "Hi Ada Test",
+        "detected_spans": [
+            {
+                "label": "private_person",
+                "start": 3,
+                "end": 11,
+                "text": "Ada Test",
+                "placeholder": "<PRIVATE_PERSON>",
+            }
+        ],
+        "redacted_text": "Hi <PRIVATE_PERSON>",
+    }
+    assert "Ada" not in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, "\t<PRIVATE_PERSON> <PRIVATE_PERSON>\ud800\r\n<PRIVATE_EMAIL> [SEP]"),
+        ({"output_mode": "redacted"}, "\t<REDACTED> <REDACTED>\ud800\r\n<REDACTED> [SEP]"),
+        ({"labels": ["private_email"]}, "\tBob Bob\ud800\r\n<PRIVATE_EMAIL> [SEP]"),
+    ],
+)
+def test_placeholders_and_the_text_between_them(options, expected):
+    assert build(output_text_only=True, **options).redact("\tBob Bob\ud800\r\nParis [SEP]") == expected
+
+
+@pytest.mark.parametrize(("trim", "expected"), [(True, [(3, 4)]), (False, [(2, 4)])])
+def test_whitespace_at_the_edges(trim, expected):
+    spy = tagger({"Ġ": "B-private_person", "X": "E-private_person"}, tokenizer=BYTES)
+    assert places(build(spy, BYTES, trim_whitespace=trim).redact("Hi X")) == expected
+
+
+def test_offsets_count_characters():
+    tags = dict.fromkeys("@examplco.", "I-private_email")
+    assert places(
+        build(tagger(tags, tokenizer=BYTES), BYTES, decode_mode="argmax").redact("日本 a@example.com")
+    ) == [(3, 16)]
+
+
+def test_spans_that_share_a_character_leave_nothing_in_clear():
+    lead, trail = BYTES.tokenize("é")
+    tags = {
+        "x": "B-private_person",
+        lead: "E-private_person",
+        trail: "B-private_email",
+        "y": "E-private_email",
+    }
+    assert (
+        build(tagger(tags, tokenizer=BYTES), BYTES).redact("a xéy b").redacted_text
+        == "a <PRIVATE_PERSON><PRIVATE_EMAIL> b"
+    )
+
+
+def test_a_name_slid_across_every_window_edge_is_masked_once():
+    spy = tagger(NAMES)
+    lookup = spy.rule
+
+    def blind_at_the_edges(ids):
+        """Sees the name only where both its words are in the window."""
+        pair = (ids == id_of("ada")) & (ids.roll(-1, 1) == id_of("test"))
+        return lookup(torch.where(pair | pair.roll(1, 1), ids, 0))
+
+    spy.rule = blind_at_the_edges
+    texts = [f"{'is ' * n}Ada Test{' is' * (60 - n)}" for n in range(61)]
+    found = build(spy, context_window_length=16, output_text_only=True).redact_many(texts)
+    assert found == [text.replace("Ada Test", "<PRIVATE_PERSON>") for text in texts]
+    assert max(length for _, length in spy.shapes) <= 16
+
+
+def test_one_forward_a_batch_shared_by_the_windows_of_all_texts():
+    spy = tagger(NAMES)
+    results = build(spy, context_window_length=12).redact_many(
+        ["", "bob", "   ", "is " * 20, "Ada Test"], batch_size=4
+    )
+    assert [result.summary["span_count"] for result in results] == [0, 1, 0, 0, 1]
+    assert spy.shapes == [(4, 12), (1, 3)]
+    spy.calls.clear()
+    assert build(spy).redact_many([]) == []
+    build(spy, max_batch_tokens=7).redact_many(["bob"] * 3)
+    assert spy.shapes == [(2, 3), (1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("tags", "text", "expected"),
+    [
+        ({"z": "B-PER"}, "hi zoe, hi", "hi <PER>, hi"),
+        ({"##o": "B-PER"}, "hi zoe", "hi <PER>"),
+        ({"z": "B-PER", "##e": "B-LOC", "k": "I-PER"}, "zoe kim is", "<PER> is"),
+        ({"z": "B-PER"}, "zoe zoe\u0301", "<PER> <PER>"),
+        ({"z": "B-PER", "k": "I-LOC"}, "kim zoe kim", "<LOC> <PER> <LOC>"),
+    ],
+)
+@pytest.mark.parametrize("mode", ["viterbi", "argmax"])
+def test_bio_words_go_whole(tags, text, expected, mode):
+    assert build(tagger(tags, BIO), decode_mode=mode).redact(text).redacted_text == expected
+
+
+def test_viterbi_argmax_and_calibration(tmp_path):
+    redactor = build(
+        tagger(NAMES | {"is": {"O": 5, "I-private_person": 4}, "red": {"O": 5, "S-private_person": 4}})
+    )
+    text = "Ada is Test red"
+    assert places(redactor.redact(text)) == [(0, 11)]
+    assert places(redactor.redact(text, decode=DecodeOptions("argmax"))) == [(0, 3), (7, 11)]
+    eager = DecodeOptions(viterbi_calibration_path=calibration(tmp_path / "c.json", end_to_start=2))
+    assert places(redactor.redact(text, decode=eager)) == [(0, 11), (12, 15)]
+    with pytest.raises(ValueError, match="transition_bias_typo"):
+        build(viterbi_calibration_path=calibration(tmp_path / "c.json", typo=1))
+
+
+def brute_force(scores, biases):
+    """The documented BIOES rules, written out apart from the product's."""
+    moves = {"OO": "background_stay", "OB": "background_to_start", "OS": "background_to_start"}
+    moves |= {
+        f"{a}{b}": name for a in "BI" for b, name in (("I", "inside_to_continue"), ("E", "inside_to_end"))
+    }
+    moves |= {f"{a}{b}": "end_to_background" if b == "O" else "end_to_start" for a in "ES" for b in "OBS"}
+
+    def total(path):
+        tags = [BIOES[tag] for tag in path]
+        steps = [
+            (moves.get(a[0] + b[0]), a[0] in "BI" and a[1:] != b[1:]) for a, b in itertools.pairwise(tags)
+        ]
+        if tags[0][0] in "IE" or tags[-1][0] in "BI" or any(not move or switch for move, switch in steps):
+            return -np.inf
+        return scores[range(len(path)), path].sum() + sum(biases[move] for move, _ in steps)
+
+    return list(max(itertools.product(range(len(BIOES)), repeat=len(scores)), key=total))
+
+
+@given(lengths=st.lists(st.integers(1, 4), min_size=1, max_size=4), seed=st.integers(0, 999))
+def test_viterbi_equals_brute_force(lengths, seed):
+    chance = np.random.default_rng(seed)
+    biases = dict(zip(BIASES, chance.normal(size=6), strict=True))
+    scores = [chance.normal(size=(length, len(BIOES))) for length in lengths]
+    found = viterbi(scores, TagSet(dict(enumerate(BIOES))).moves(biases))
+    assert [path.tolist() for path in found] == [brute_force(text, biases) for text in scores]
+
+
+def test_redact_iter_is_lazy_and_ordered_on_an_endless_source():
+    counter = itertools.count()
+    found = build().redact_iter((f"{'is ' * (n % 7)}bob {n}" for n in counter), batch_size=2)
+    assert [result.redacted_text.split()[-1] for result in itertools.islice(found, 200)] == list(
+        map(str, range(200))
+    )
+    assert next(counter) == 256
+
+
+def raising(ids):
+    raise RuntimeError("cannot handle secret")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        raising,
+        lambda ids: torch.full((*ids.shape, 9), torch.nan),
+        lambda ids: torch.full((*ids.shape, 9), torch.inf),
+        lambda ids: torch.zeros(*ids.shape, 3),
+    ],
+)
+def test_a_failure_is_an_error_that_does_not_quote_the_text(rule):
+    spy, text = tagger(NAMES), "Ada secret"
+    spy.rule = rule
+    with pytest.raises(PredictionError, match="row 0: the model") as caught:
+        build(spy).redact(text)
+    assert "secret" not in "".join(traceback.format_exception(caught.value)) + repr(caught.value.__context__)
+    assert caught.value.results == [None]
+
+
+@pytest.mark.parametrize(("bad", "error"), [("red", PredictionError), (None, TypeError), (b"red", TypeError)])
+def test_redact_iter_yields_up_to_a_bad_row_and_names_it(bad, error):
+    found = build(tagger(NAMES | {"red": {"O": float("nan")}})).redact_iter(
+        ["bob"] * 70 + [bad, "is"], batch_size=1
+    )
+    assert len(list(itertools.islice(found, 70))) == 70
+    with pytest.raises(error, match="row 70: "):
+        next(found)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: build().redact_many("one text"), TypeError, "texts must be a list"),
+        (lambda: build().redact_iter([], batch_size=0), ValueError, "batch_size"),
+        (lambda: build().redact("a", decode=DecodeOptions("beam")), ValueError, "decode_mode"),
+        (lambda: build(labels=["person"]), ValueError, "'private_person', got 'person'"),
+        (lambda: build(labels=[]), ValueError, "nothing would be redacted"),
+        (lambda: build(tiny_model()), ValueError, "BIOES or BIO tags.*LABEL_0"),
+        (lambda: build(context_window_length=2).redact("a"), ValueError, "no room"),
+    ],
+)
+def test_bad_arguments(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_the_module_level_function_loads_the_default_once(loaded):
+    loaded.return_value = tagger(NAMES)
+    assert [lettucedetect.redact(text) for text in ("Hi Bob", "Hi")] == ["Hi <PRIVATE_PERSON>", "Hi"]
+    assert [call.args for call in loaded.call_args_list] == [("openai/privacy-filter",)]
+
+
+@pytest.mark.skipif(
+    not hasattr(transformers, "OpenAIPrivacyFilterConfig"), reason="needs a newer transformers"
+)
+def test_the_default_models_architecture(tmp_path):
+    sizes = {
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "head_dim": 16,
+        "num_hidden_layers": 2,
+        "vocab_size": 300,
+    }
+    heads = {
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "num_local_experts": 4,
+        "num_experts_per_tok": 2,
+    }
+    config = transformers.OpenAIPrivacyFilterConfig(
+        **sizes, **heads, pad_token_id=id_of("is"), eos_token_id=3
+    )
+    model = tiny_model(transformers.OpenAIPrivacyFilterForTokenClassification, config).bfloat16()
+    save(tmp_path, model, word_tokenizer(framed=False, pad_token="is"))
+    redactor = Redactor(tmp_path, context_window_length=64)
+    assert (redactor.model.config._attn_implementation, redactor.model.dtype) == ("eager", torch.float32)
+    texts = [words(length, length) for length in (0, 1, 150, 9, 40)]
+    results = redactor.redact_many(texts)
+    assert results == [redactor.redact(text) for text in texts]
+    assert results[2].detected_spans
+
+    calibration(tmp_path / "viterbi_calibration.json", background_stay=1000)
+    assert not Redactor(tmp_path).redact(texts[2]).detected_spans
+
+
+@pytest.mark.real_model
+def test_a_real_bio_model():
+    redactor = Redactor("dslim/bert-base-NER", output_text_only=True)
+    filler = "The parcel is on its way. " * 150
+    texts = ["Hi, I'm Wolfgang Przybylski from Berlin.", "", f"{filler}Please ask Maria Kowalczyk."]
+    assert redactor.redact_many(texts) == ["Hi, I'm <PER> from <LOC>.", "", f"{filler}Please ask <PER>."]
