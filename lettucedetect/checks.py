@@ -35,19 +35,29 @@ def ordered(name: str, values: Any) -> Iterable[Any]:
     """Refuse whatever would iterate to something other than one item a row, in order."""
     is_table = hasattr(values, "columns") and hasattr(values, "shape")
     if is_table or isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__iter__"):
-        raise TypeError(f"{name} must be a list or another ordered iterable, got {type(values).__name__}")
+        raise TypeError(f"{name} must be a list or another ordered iterable, got {_kind(values)}")
     return values
 
 
 def text(name: str, value: Any, max_chars: float = float("inf")) -> str:
     """Check one text. The error never quotes it."""
     if not isinstance(value, str):
-        is_nan = isinstance(value, float) and value != value
-        found = "None" if value is None else "NaN" if is_nan else type(value).__name__
-        raise TypeError(f"{name} must be a string, got {found}")
+        raise TypeError(f"{name} must be a string, got {_kind(value)}")
     if len(value) > max_chars:
         raise ValueError(f"{name} has {len(value):,} characters, more than max_chars={max_chars:,}")
     return value
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, str):
+        return "a string"
+    return (
+        "None"
+        if value is None
+        else "NaN"
+        if isinstance(value, float) and value != value
+        else type(value).__name__
+    )
 
 
 def encodable(text: str) -> str:
@@ -59,14 +69,15 @@ def gold_spans(labels: Any, answer: str, where: str = "") -> list[tuple[int, int
     """The (start, end) of each label."""
     spans = []
     for label in ordered(f"{where}the labels", labels):
-        start, end = (label.get("start"), label.get("end")) if isinstance(label, Mapping) else (None, None)
-        if not isinstance(start, Integral) or not isinstance(end, Integral):
+        edges: list[Any] = [label.get("start"), label.get("end")] if isinstance(label, Mapping) else [None]
+        if not all(isinstance(edge, Real) and float(edge).is_integer() for edge in edges):
             raise ValueError(f"{where}each label needs a whole-number start and end, got {label!r}")
-        if not 0 <= int(start) <= int(end) <= len(answer):
+        start, end = map(int, edges)
+        if not 0 <= start <= end <= len(answer):
             raise ValueError(
                 f"{where}the label ({start}, {end}) lies outside the answer's {len(answer)} characters"
             )
-        spans.append((int(start), int(end)))
+        spans.append((start, end))
     return spans
 
 

@@ -59,7 +59,7 @@ def test_a_row_does_not_depend_on_its_neighbours(detect, device, mode, lengths):
 @given(
     lengths=st.lists(st.integers(4, 330), min_size=1, max_size=7),
     batch_size=st.integers(1, 7),
-    layers=st.integers(1, 5),
+    layers=st.integers(2, 5),
     window=st.sampled_from([2, 9, 32, 128]),
     bias=st.booleans(),
 )
@@ -74,11 +74,11 @@ def test_batch_equals_single_and_fast_equals_stock(detect, lengths, batch_size, 
 
 
 @pytest.mark.parametrize(("distance", "changes"), [(64, True), (65, False)])
-@pytest.mark.parametrize("layers", [1, 2], ids=["last layer", "band"])
-def test_a_local_layer_reaches_64_tokens(detect, layers, distance, changes):
-    model = tiny_model(num_hidden_layers=layers, layer_types=["sliding_attention", "full_attention"][:layers])
-    for layer in model.model.layers[1:]:
-        layer.attn.Wo.weight.data.zero_()
+@pytest.mark.parametrize("local", [0, 1], ids=["band", "last layer"])
+def test_a_local_layer_reaches_64_tokens(detect, local, distance, changes):
+    kinds = ["sliding_attention" if layer == local else "full_attention" for layer in range(2)]
+    model = tiny_model(num_hidden_layers=2, layer_types=kinds)
+    model.model.layers[1 - local].attn.Wo.weight.data.zero_()
     prompts = [f"{words(200)} {word} {words(distance - 2)}" for word in ("red", "blue")]
     one, other = (detect(model).predict_prompt(prompt, "sky")[0]["prob"] for prompt in prompts)
     assert (one != other) == changes

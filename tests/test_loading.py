@@ -123,6 +123,15 @@ def test_an_unknown_method_lists_the_known_ones(method, message):
         HallucinationDetector(method)
 
 
+def test_a_subclass_may_make_the_batch_call_a_loop():
+    class Looping(TransformerDetector):
+        def predict_prompt_batch(self, prompts, answers, output_format="tokens", min_confidence=0.0):
+            return [self.predict_prompt(*pair, output_format) for pair in zip(prompts, answers, strict=True)]
+
+    detector = Looping(model=flagging(red=0.9), tokenizer=TOKENIZER, device="cpu")
+    assert [places(spans) for spans in detector.predict_prompt_batch(["sky"], ["red"], "spans")] == [[(0, 3)]]
+
+
 def test_a_subclass_with_the_three_methods_gets_the_rest():
     class Whole(BaseDetector):
         def predict(self, context, answer, question=None, output_format="tokens", min_confidence=0.0):

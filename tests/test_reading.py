@@ -169,6 +169,18 @@ def test_a_bad_row_is_an_error_in_its_place():
     assert undecoded.startswith("line 5 has bytes")
 
 
+def test_a_stray_first_line_does_not_hide_the_rows():
+    first, *rest = read(write_rows("a.jsonl", ["[INFO] exported", *ROWS]))
+    assert (first.startswith("line 1 is not valid JSON"), rest) == (True, EXPECTED)
+
+
+def test_labels_saved_as_floats_are_read():
+    (item,) = AnswerFile(
+        write_rows("a.jsonl", [{"prompt": "p", "answer": "ab", "labels": [{"start": 1.0, "end": 2.0}]}])
+    )
+    assert item.gold() == [(1, 2)]
+
+
 def test_cp1252_is_noticed_late_in_a_file_and_another_encoding_can_be_named():
     Path("a.csv").write_bytes(f"prompt,answer\n{'p' * 100_000},a\np,caf\xe9\n".encode("cp1252"))
     with pytest.warns(UserWarning, match="cp1252"):

@@ -3,6 +3,7 @@
 import itertools
 import json
 import traceback
+import warnings
 
 import numpy as np
 import pytest
@@ -159,6 +160,11 @@ def test_bio_words_go_whole(tags, text, expected, mode):
     assert build(tagger(tags, BIO), decode_mode=mode).redact(text).redacted_text == expected
 
 
+def test_a_word_whose_first_piece_is_its_space_goes_whole():
+    spy = tagger({"Ġ": "B-PER"}, BIO, BYTES)
+    assert build(spy, BYTES).redact("hi zoe,").redacted_text == "hi <PER>,"
+
+
 def test_viterbi_argmax_and_calibration(tmp_path):
     redactor = build(
         tagger(NAMES | {"is": {"O": 5, "I-private_person": 4}, "red": {"O": 5, "S-private_person": 4}})
@@ -265,9 +271,6 @@ def test_the_module_level_function_loads_the_default_once(loaded):
     assert [call.args for call in loaded.call_args_list] == [("openai/privacy-filter",)]
 
 
-@pytest.mark.skipif(
-    not hasattr(transformers, "OpenAIPrivacyFilterConfig"), reason="needs a newer transformers"
-)
 def test_the_default_models_architecture(tmp_path):
     sizes = {
         "hidden_size": 32,
@@ -293,6 +296,9 @@ def test_the_default_models_architecture(tmp_path):
     results = redactor.redact_many(texts)
     assert results == [redactor.redact(text) for text in texts]
     assert results[2].detected_spans
+
+    with warnings.catch_warnings(action="ignore"):  # This CPU may emulate it.
+        assert Redactor(tmp_path, precision="bf16").redact(texts[2]).detected_spans
 
     calibration(tmp_path / "viterbi_calibration.json", background_stay=1000)
     assert not Redactor(tmp_path).redact(texts[2]).detected_spans

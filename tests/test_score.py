@@ -82,6 +82,7 @@ def test_a_bad_row_is_counted_apart_and_the_job_goes_on(cli, bad, cause):
         (["--resume"], 2, "-o OUT.jsonl"),
         (["--group-by", "teem"], 1, "no 'teem' column"),
         (["--device", "quantum"], 1, "device must be"),
+        (["-o", os.devnull], 1, "regular file"),
         (["-o", "nowhere/out.jsonl"], 1, "no folder nowhere"),
     ],
 )

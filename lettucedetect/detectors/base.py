@@ -122,14 +122,17 @@ class BatchDetector(BaseDetector):
         output_format: str = "tokens",
         min_confidence: float = 0.0,
     ) -> list[Any]:
-        return self.predict_batch(
-            [context], [answer], [question], output_format, min_confidence, progress=False
-        )[0]
+        arguments.check_options(output_format, min_confidence, None)
+        examples = arguments.context_examples([context], [answer], [question], self.max_chars)
+        return self._call(examples, output_format, min_confidence, None, False)[0]
 
     def predict_prompt(
         self, prompt: str, answer: str, output_format: str = "tokens", min_confidence: float = 0.0
     ) -> list[Any]:
-        return self.predict_prompt_batch([prompt], [answer], output_format, min_confidence, progress=False)[0]
+        # Not through the batch method: a subclass may have made that a loop over this one.
+        arguments.check_options(output_format, min_confidence, None)
+        examples = arguments.prompt_examples([prompt], [answer], self.max_chars)
+        return self._call(examples, output_format, min_confidence, None, False)[0]
 
     def predict_prompt_batch(
         self,

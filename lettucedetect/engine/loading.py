@@ -43,10 +43,10 @@ def load_model(
     dtype = kwargs.pop("dtype", kwargs.pop("torch_dtype", torch.float32))
 
     def load(attention: str) -> Any:
+        # In some releases of transformers, a config that has the private name overrules the public one.
+        forced = {"attn_implementation": attention, "_attn_implementation": attention}
         with _no_load_report():
-            return loader.from_pretrained(
-                path, attn_implementation=attention, dtype=dtype, output_loading_info=True, **kwargs
-            )
+            return loader.from_pretrained(path, dtype=dtype, output_loading_info=True, **forced, **kwargs)
 
     try:
         loaded = load(attn_implementation or "sdpa")

@@ -14,7 +14,8 @@ from lettucedetect.jobs.sheets import IsHeader, Record, read_delimited, read_wor
 from lettucedetect.jobs.streams import UNDECODED, Source, encoding_of, open_bytes
 
 _TABLES = (".csv", ".tsv")
-_SUFFIXES = (*_TABLES, ".jsonl", ".ndjson", ".json", ".txt", ".parquet", ".xlsx", ".gz")
+_JSON = (".jsonl", ".ndjson", ".json")
+_SUFFIXES = (*_TABLES, *_JSON, ".txt", ".parquet", ".xlsx", ".gz")
 
 
 def is_stream(source: Source) -> bool:
@@ -66,9 +67,9 @@ def _text(stream: Any, suffix: str, is_header: IsHeader, encoding: str | None) -
             if top[-1].strip():
                 break
         lines, opening = chain(top, text), "".join(top).strip()
-        if suffix in _TABLES or not (opening.startswith(("{", "[")) or suffix in (".jsonl", ".ndjson")):
+        if suffix in _TABLES or not (opening.startswith(("{", "[")) or suffix in _JSON):
             yield from read_delimited(lines, is_header)
-        elif opening.startswith("[") or opening == "{":
+        elif re.match(r"\[\s*(\{|\]|$)|\{$", opening):
             yield from _json_array("".join(lines))
         else:
             yield from (_json_line(line, number) for number, line in enumerate(lines, 1) if line.strip())

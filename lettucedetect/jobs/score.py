@@ -63,6 +63,8 @@ class Job:
         targets = [output, results.settings_path(output)] if output else []
         if output:
             check_target(output, [answers.source], resume or overwrite, "--resume to finish it, or ")
+            if Path(output).exists() and not Path(output).is_file():
+                raise ValueError(f"the output must be a regular file, which {output} is not")
             check_target(targets[1], [answers.source], True)
         if report:
             check_target(report, [answers.source], resume or overwrite)

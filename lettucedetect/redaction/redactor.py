@@ -249,7 +249,7 @@ def _word_at(text: str, offsets: Ints, words: Sequence[int | None], token: int) 
     """The first and last token of a token's word. Some tokenizers don't split, so whitespace ends one too."""
 
     def joined(after: int) -> bool:
-        seam = text[max(offsets[after - 1, 1] - 1, 0) : offsets[after, 0] + 1]
+        seam = text[offsets[after - 1, 1] : offsets[after, 0] + 1]
         return words[after - 1] == words[after] and not any(map(str.isspace, seam))
 
     first = last = token

@@ -1,0 +1,95 @@
+"""Measure how time and memory grow with the input. Each run is a fresh process. Needs Linux or macOS.
+
+    python examples/benchmark_scaling.py [context] [score] [redact]
+
+"context" uses the starter. The others use a tiny random model, so that the work around it shows.
+"""
+
+import json
+import random
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from benchmark import peak_bytes
+from transformers import AutoTokenizer, ModernBertConfig, ModernBertForTokenClassification
+
+from lettucedetect import TransformerDetector, score_file
+from lettucedetect.cli.main import main
+
+ROWS = [json.loads(line) for line in Path(__file__).with_name("answers.jsonl").read_bytes().splitlines()]
+SIZES = {"context": (4_000, 40_000), "score": (2_000, 20_000), "redact": (10_000, 100_000)}
+
+
+def save_tiny(folder: str, tags: list[str]) -> str:
+    config = ModernBertConfig(
+        hidden_size=32,
+        intermediate_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        id2label=dict(enumerate(tags)),
+    )
+    ModernBertForTokenClassification(config).save_pretrained(folder)
+    AutoTokenizer.from_pretrained("answerdotai/ModernBERT-base").save_pretrained(folder)
+    return folder
+
+
+def write_answers(path: str, count: int) -> None:
+    with open(path, "w") as file:
+        file.writelines(json.dumps(ROWS[n % len(ROWS)] | {"id": n}) + "\n" for n in range(count))
+
+
+def measure(job: str, size: int) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = f"{folder}/in", f"{folder}/out"
+        if job == "context":
+            detector = TransformerDetector("starter", device="cpu")
+            passages: list[str] = []
+            while len(detector.tokenizer.tokenize("\npassage 1: ".join(passages))) < size - 100:
+                passages.append(" ".join(random.Random(len(passages)).choice(ROWS)["context"]))
+            began = time.perf_counter()
+            detector.predict(passages, ROWS[0]["answer"])
+        elif job == "score":
+            detector = TransformerDetector(save_tiny(f"{folder}/model", ["0", "1"]), device="cpu")
+            write_answers(source, size)
+            began = time.perf_counter()
+            score_file(detector, source, output)
+        else:
+            model = save_tiny(f"{folder}/model", ["O", "B-X", "I-X"])
+            with open(source, "w") as file:
+                file.writelines(f"{n} {ROWS[n % len(ROWS)]['answer']}\n" for n in range(size))
+            began = time.perf_counter()
+            main(["redact", "--model", model, "-f", source, "--stdin-mode", "line", "-o", output])
+        return f"{job} {size:,}: {time.perf_counter() - began:.1f} s, peak {peak_bytes('cpu') / 1e6:,.0f} MB"
+
+
+def job_overhead() -> str:
+    """The time that the job spends outside the batch call, as a share of that call, on the starter."""
+    inside = []
+
+    class Timed(TransformerDetector):
+        def score_batch(self, *args: object) -> list:
+            began = time.perf_counter()
+            found = super().score_batch(*args)
+            inside.append(time.perf_counter() - began)
+            return found
+
+    with tempfile.TemporaryDirectory() as folder:
+        detector = Timed("starter", device="cpu")
+        write_answers(f"{folder}/in", 100)
+        began = time.perf_counter()
+        score_file(detector, f"{folder}/in", f"{folder}/out")
+        extra = (time.perf_counter() - began) / sum(inside) - 1
+        return f"score, 100 rows on the starter: {extra:.1%} over the batch call"
+
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        for job in sys.argv[1:] or SIZES:
+            for size in SIZES[job]:
+                print(fresh.submit(measure, job, size).result(), flush=True)
+            if job == "score":
+                print(fresh.submit(job_overhead).result(), flush=True)
