@@ -35,7 +35,7 @@ PEERS = ("padded", "sorted", "sorted-bf16", *RUNTIMES)
 # Name: (rows, the range of a row's tokens, the answer's share of them)
 WORKLOADS = {
     "rag": (16, (320, 1300), 0.2),
-    "short": (64, (40, 120), 0.3),
+    "short": (32, (40, 120), 0.3),
     "long": (2, (3450, 3550), 0.05),
     "full": (16, (4090, 4090), 0.05),
 }
@@ -109,6 +109,9 @@ def serve(name: str, folder: str, device: str) -> None:
     score = (detector_scorer if name in (*OURS, "0.2.3") else stock_scorer)(name, folder, device)
     for line in sys.stdin:
         pairs = json.loads(line)
+        score(
+            [("The ferry leaves at nine.", "It leaves at ten.")] * 2
+        )  # Idle memory may have been paged out.
         began = time.perf_counter()
         probs = score(pairs)
         print(json.dumps([time.perf_counter() - began, peak_bytes(device), probs]), file=replies, flush=True)
@@ -139,7 +142,7 @@ def contender(python: str, name: str, folder: str, device: str) -> Iterator[Call
                 sys.exit(f"{name} failed:\n{log.read()[-2000:]}")
             return json.loads(reply)
 
-        run([("The ferry leaves at nine. " * 10, "It leaves at ten.")] * 4)
+        run([("It is warm.", "It is.")])  # Wait until it has loaded.
         yield run
 
 

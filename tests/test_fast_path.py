@@ -111,8 +111,8 @@ def test_rotary_settings_come_from_the_checkpoint(tmp_path, rope):
 @pytest.mark.parametrize("bias", [False, True])
 def test_wide_layers_agree_whichever_library_multiplies(detect, bias):
     model = tiny_model(hidden_size=256, intermediate_size=256, num_hidden_layers=2, attention_bias=bias)
-    pairs = pairs_of(300, 290, 40)
-    assert probs(detect(model).predict_prompt_batch(*pairs)) == stock(model, *pairs)
+    for pairs in (pairs_of(300, 290, 40), pairs_of(30)):
+        assert probs(detect(model).predict_prompt_batch(*pairs)) == stock(model, *pairs)
 
 
 def test_padding_and_the_last_layers_prompt_are_skipped(detect):

@@ -104,7 +104,8 @@ def _mlp(mlp: Any, up: Int8Linear, down: Int8Linear, x: Tensor) -> Tensor:
     # All tokens attend to the few sinks, so an error in one spreads everywhere. They are redone in fp32.
     sizes = _largest(inner)[:, 0]
     if len(sinks := (sizes > _MASSIVE * sizes.median()).nonzero()[:, 0]):
-        output[sinks] = mlp.Wo(inner[sinks])
+        exact = inner[sinks] @ mlp.Wo.weight.T
+        output[sinks] = exact if mlp.Wo.bias is None else exact + mlp.Wo.bias
     return output
 
 

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-_MIN_TOKENS = 256  # oneDNN rearranges the weights at each call, which fewer tokens don't pay back.
+_FEW_TOKENS = 256
 _MIN_WEIGHTS = 1 << 16
 
 
@@ -42,9 +42,16 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     is_plain = (
         type(weight) is torch.nn.Parameter and input.is_cpu and input.dtype == weight.dtype == torch.float32
     )
-    if not is_plain or input.shape[:-1].numel() < _MIN_TOKENS or weight.numel() < _MIN_WEIGHTS:
+    if not is_plain or weight.numel() < _MIN_WEIGHTS or not input.numel():
         return F.linear(input, weight, bias)
-    # A view as a channels-last image that is one pixel wide.
-    image = input.flatten(0, -2).contiguous()[None, :, None].permute(0, 3, 1, 2)
-    product = torch.mkldnn_convolution(image, weight[:, :, None, None], bias, [0, 0], [1, 1], [1, 1], 1)
-    return product.permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
+    x = input.reshape(-1, input.shape[-1]).contiguous()
+    # oneDNN rearranges the filters at each call. With few tokens, it is cheaper to make those the filters.
+    product = _convolve(weight, x).T.contiguous() if len(x) < _FEW_TOKENS else _convolve(x, weight)
+    return (product if bias is None else product.add_(bias)).view(*input.shape[:-1], -1)
+
+
+def _convolve(pixels: Tensor, filters: Tensor) -> Tensor:
+    """``pixels @ filters.T``, through a channels-last image that is one pixel wide."""
+    image = pixels[None, :, None].permute(0, 3, 1, 2)
+    product = torch.mkldnn_convolution(image, filters[:, :, None, None], None, [0, 0], [1, 1], [1, 1], 1)
+    return product.permute(0, 2, 3, 1).flatten(0, 2)
