@@ -306,7 +306,8 @@ def test_the_default_models_architecture(tmp_path):
 
 @pytest.mark.real_model
 def test_a_real_bio_model():
-    redactor = Redactor("dslim/bert-base-NER", output_text_only=True)
+    # In a window of 440 tokens the model itself tags no part of the last name.
+    redactor = Redactor("dslim/bert-base-NER", context_window_length=128, output_text_only=True)
     filler = "The parcel is on its way. " * 150
     texts = ["Hi, I'm Wolfgang Przybylski from Berlin.", "", f"{filler}Please ask Maria Kowalczyk."]
     assert redactor.redact_many(texts) == ["Hi, I'm <PER> from <LOC>.", "", f"{filler}Please ask <PER>."]
