@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 
 from lettucedetect import __version__
 from lettucedetect.cli import evaluate, redact, score, single
@@ -38,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", once=True)
+        say_once = lru_cache(maxsize=16)(say)  # The input is read more than once, and warns each time.
+        warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")
         try:
             code = command.run(options)
             sys.stdout.flush()

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any, TextIO
 
 # C0 and C1 controls except tab and newline, those that reorder text, and lone surrogates.
@@ -23,17 +22,9 @@ def write(text: str, file: TextIO) -> None:
     tqdm.write(text.encode(encoding, "backslashreplace").decode(encoding), file)
 
 
-def say(message: str, once: bool = False) -> None:
-    """A message for the person, on standard error. ``once`` drops a repeat of a recent one."""
-    if once:
-        _say_once(message, sys.stderr)
-    else:
-        write(harmless(message), sys.stderr)
-
-
-@lru_cache(maxsize=16)
-def _say_once(message: str, file: TextIO) -> None:
-    write(harmless(message), file)
+def say(message: str) -> None:
+    """A message for the person, on standard error."""
+    write(harmless(message), sys.stderr)
 
 
 def highlight(answer: str, spans: Iterable[Any]) -> str:

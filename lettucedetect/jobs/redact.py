@@ -61,9 +61,8 @@ def _pieces(texts: Sequence[str], files: Sequence[Source], mode: str | None) -> 
     for number, file in enumerate(files, 1):
         name = "standard input" if file == "-" else str(file)
         by_line = mode == "line" or (mode is None and file == "-")
-        separator = "\n" * (
-            number < len(files)
-        )  # So that one file's last line doesn't run into the next file.
+        # So that one file's last line doesn't run into the next file.
+        separator = "\n" if number < len(files) else ""
         with open_bytes(file) as stream:
             encoding = encoding_of(stream)
             encoder = codecs.getincrementalencoder(encoding)("surrogateescape")
