@@ -9,6 +9,7 @@ from unittest.mock import MagicMock
 import pytest
 import torch
 import transformers
+from safetensors.torch import save_file
 
 from lettucedetect import HallucinationDetector, RowWarning, TransformerDetector
 from lettucedetect.detectors import BaseDetector
@@ -90,6 +91,42 @@ def test_patched_loaders_get_the_extra_arguments(mocker):
 
     detector.tokenizer, detector.model.side_effect = TOKENIZER, flagging(red=0.9)
     assert places(detector.predict_prompt("sky", "is red", "spans")) == [(3, 6)]
+
+
+def test_a_patched_loader_stands_in_for_the_starter_too(loaded):
+    assert places(TransformerDetector("starter").predict_prompt("sky", "is red", "spans")) == [(3, 6)]
+
+
+def test_an_adapter_folder_of_format_1_opens(tmp_path):
+    """Written out in full, as users have it on disk. A later format must still pass this."""
+    base, name = tiny_model(transformers.ModernBertForMaskedLM), "model.layers.3.mlp.Wo"
+    base.get_parameter(f"{name}.weight").data.fill_(0.25)
+    config = {
+        "peft_type": "LORA",
+        "r": 2,
+        "lora_alpha": 4,
+        "base_model_name_or_path": save(tmp_path / "b", base),
+    }
+    record = {
+        "format": 1,
+        "threshold": 0.7,
+        "base_digest": "ecfd710a96521a0684b9a964fcd9bda7b7d925345d60a74e588b99025b2c4445",
+    }
+    weights = {
+        f"{name}.lora_A.weight": torch.ones(2, 48),
+        f"{name}.lora_B.weight": torch.ones(32, 2),
+        "classifier.weight": torch.zeros(2, 32),
+        "classifier.bias": torch.tensor([0, 0.5]),
+    }
+    (tmp_path / "adapter_config.json").write_text(json.dumps(config))
+    (tmp_path / "lettucedetect.json").write_text(json.dumps(record))
+    stored = {f"base_model.model.{key}": value.half() for key, value in weights.items()}
+    save_file(stored, tmp_path / "adapter_model.safetensors")
+
+    detector = TransformerDetector(tmp_path)
+    assert (detector.model.get_parameter(f"{name}.weight") == 4.25).all()
+    token = detector.predict_prompt("sky", "red")[0]
+    assert (token["pred"], token["prob"]) == (0, pytest.approx(0.6225, abs=1e-4))
 
 
 def test_an_assigned_model_is_used(checkpoint):

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from string import Template
 
 from lettucedetect import checks, prompts
 from lettucedetect.detectors.arguments import Context
@@ -26,14 +28,8 @@ class Formatter:
 
     def __init__(self, lang: str, templates: Folder = None) -> None:
         self._word = prompts.PASSAGE_WORDS[checks.one_of("lang", lang, prompts.PASSAGE_WORDS)]
-        folder = prompts.FOLDER if templates is None else Path(templates)
-        paths = {kind: folder / f"{kind}_prompt_{lang}.txt" for kind in _SLOTS}
-        self._templates = {
-            kind: prompts.read_template(path, _SLOTS[kind]) for kind, path in paths.items() if path.exists()
-        }
-        self._paths = paths
-        if not self._templates:
-            raise FileNotFoundError(f"{folder} has no {' or '.join(path.name for path in paths.values())}")
+        self._lang, self._folder = lang, prompts.FOLDER if templates is None else Path(templates)
+        self._templates = _built_in(lang) if templates is None else _read(self._folder, lang)
 
     def texts(self) -> dict[str, str]:
         return {kind: template.template for kind, template in self._templates.items()}
@@ -45,7 +41,24 @@ class Formatter:
         text = "\n".join(f"{self._word} {number}: {passage}" for number, passage in enumerate(passages, 1))
         kind = "summary" if question is None else "qa"
         if kind not in self._templates:
-            raise FileNotFoundError(f"there is no template {self._paths[kind]}")
+            raise FileNotFoundError(f"there is no template {self._folder / _file(kind, self._lang)}")
         return self._templates[kind].safe_substitute(
             {_SLOTS[kind]: text}, question=question, num_passages=len(passages)
         )
+
+
+def _file(kind: str, lang: str) -> str:
+    return f"{kind}_prompt_{lang}.txt"
+
+
+def _read(folder: Path, lang: str) -> dict[str, Template]:
+    paths = {kind: folder / _file(kind, lang) for kind in _SLOTS}
+    found = {kind: prompts.read_template(path, _SLOTS[kind]) for kind, path in paths.items() if path.exists()}
+    if not found:
+        raise FileNotFoundError(f"{folder} has no {' or '.join(path.name for path in paths.values())}")
+    return found
+
+
+@cache
+def _built_in(lang: str) -> dict[str, Template]:
+    return _read(prompts.FOLDER, lang)

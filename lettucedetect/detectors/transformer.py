@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-from lettucedetect import checks, prompts, starter
-from lettucedetect.detectors import decoding
+from lettucedetect import checks, prompts
+from lettucedetect.detectors import checkpoint, decoding
 from lettucedetect.detectors import taxonomy_head as heads
 from lettucedetect.detectors.arguments import Example
 from lettucedetect.detectors.base import BatchDetector, Tick, confident
@@ -48,7 +48,8 @@ class TransformerDetector(BatchDetector):
         attn_implementation: ``"sdpa"`` or ``"eager"``. By default SDPA where the model has it.
         fast: Use the fast forward for ModernBERT under SDPA.
         precision: ``"fp32"``, ``"int8"`` (CPU, fast path), ``"bf16"`` or ``"fp16"``.
-        threshold: A token is flagged when its probability is above this.
+        threshold: A token is flagged when its probability is above this. By default the one that was
+            stored with the model in training, else 0.5.
         overflow: What `predict_prompt*` does with a pair over ``max_length``: ``"truncate"`` the
             prompt, with a warning, or ``"window"`` it. `predict` always reads everything.
         chunk_merge: Over chunks, a token gets its lowest (``"min"``) or highest (``"max"``) probability.
@@ -74,7 +75,7 @@ class TransformerDetector(BatchDetector):
         attn_implementation: str | None = None,
         fast: bool = True,
         precision: str = "fp32",
-        threshold: float = 0.5,
+        threshold: float | None = None,
         overflow: str = "truncate",
         chunk_merge: str = "min",
         max_chars: int = checks.MAX_CHARS,
@@ -90,7 +91,8 @@ class TransformerDetector(BatchDetector):
         self.max_chars = checks.positive_int("max_chars", max_chars)
         self.max_batch_tokens = checks.positive_int("max_batch_tokens", max_batch_tokens)
         self.batch_size = pick_batch_size(batch_size, self.device)
-        self.threshold = checks.probability("threshold", threshold)
+        if threshold is not None:
+            checks.probability("threshold", threshold)
         self.overflow = checks.one_of("overflow", overflow, ("truncate", "window"))
         self.chunk_merge = checks.one_of("chunk_merge", chunk_merge, _MERGES)
         self.precision = check_precision(precision, self.device)
@@ -100,7 +102,14 @@ class TransformerDetector(BatchDetector):
         if isinstance(model, str | os.PathLike):
             raise TypeError("model takes a live model; give a name or a folder as model_path")
 
-        self.tokenizer, self.model = _load(model_path, tokenizer, model, attn_implementation, kwargs)
+        saved = checkpoint.Checkpoint(model_path, kwargs)
+        if model is None:
+            model, untrained = saved.model(AutoModelForTokenClassification, attn_implementation)
+            loading.refuse_untrained(model_path, untrained, checkpoint.ADVICE)
+        checkpoint.check_labels(model)
+        self.model = model
+        self.tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer
+        self.threshold = checkpoint.threshold_of(self.model) if threshold is None else float(threshold)
         loading.prepare(self.model, self.device, attn_implementation, fast, precision)
         self.typer: Any = None
         if taxonomy_head is not None:
@@ -206,32 +215,3 @@ class TransformerDetector(BatchDetector):
         except PredictionError as error:
             return error.failures
         return {}
-
-
-def _load(
-    path: Any, tokenizer: Any, model: Any, attention: str | None, kwargs: dict[str, Any]
-) -> tuple[Any, Any]:
-    """Load whichever of the tokenizer and the model was not given, and refuse what is no detector."""
-    is_starter = path == "starter"
-    source = starter.BASE if is_starter else path
-    advice = (
-        ". The starter needs that base model, downloaded once"
-        if is_starter
-        else f'. The bundled detector, model_path="starter", needs only {starter.BASE}'
-    )
-    untrained: set[str] = set()
-    with loading.explained(source, advice):
-        if model is None:
-            model, untrained = loading.load_model(
-                AutoModelForTokenClassification, source, attention, **kwargs
-            )
-            untrained -= starter.merge_into(model) if is_starter else set()
-        if tokenizer is None:
-            tokenizer = AutoTokenizer.from_pretrained(source, **kwargs)
-    loading.refuse_untrained(path, untrained, advice)
-    labels = getattr(getattr(model, "config", None), "num_labels", None)
-    if isinstance(labels, int) and labels != 2:
-        raise ValueError(
-            f"the model has {labels} labels, but a detector needs 2: supported and hallucinated{advice}"
-        )
-    return tokenizer, model

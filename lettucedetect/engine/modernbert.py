@@ -64,9 +64,7 @@ def _forward(model: Any, encoder: Any, piece_tokens: int, /, *args: Any, **kwarg
 
     @torch.inference_mode()
     def work(piece: list[int]) -> Tensor:
-        with fast_products():
-            hidden = encode(encoder or model.base_model, model.config, [rows[index] for index in piece])
-            return model.classifier(model.head(hidden)) if is_classifier else hidden
+        return outputs(model, [rows[index] for index in piece], encoder)
 
     if input_ids.device.type == "cpu":
         done = map_pieces(work, [len(row) for row in rows], piece_tokens)
@@ -83,6 +81,13 @@ def _forward(model: Any, encoder: Any, piece_tokens: int, /, *args: Any, **kwarg
     return (
         TokenClassifierOutput(logits=result) if is_classifier else BaseModelOutput(last_hidden_state=result)
     )
+
+
+def outputs(model: Any, rows: Sequence[Row], encoder: Any = None) -> Tensor:
+    """The kept tokens' logits, or a bare encoder's hidden states. Gradients flow, and dropout is left out."""
+    with fast_products():
+        hidden = encode(encoder or model.base_model, model.config, rows)
+        return hidden if model.base_model is model else model.classifier(model.head(hidden))
 
 
 def encode(encoder: Any, config: Any, rows: Sequence[Row]) -> Tensor:
@@ -113,7 +118,7 @@ def encode(encoder: Any, config: Any, rows: Sequence[Row]) -> Tensor:
         if attend is last:
             hidden = hidden[kept]
         hidden = hidden + layer.attn.Wo(attend(query, key, qkv[:, 2]))
-        hidden += layer.mlp(layer.mlp_norm(hidden.to(dtype)))
+        hidden = hidden + layer.mlp(layer.mlp_norm(hidden.to(dtype)))
     return encoder.final_norm(hidden.to(dtype))
 
 

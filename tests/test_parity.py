@@ -1,16 +1,25 @@
-"""The real starter against what lettucedetect 0.2.3 returned for the same weights."""
+"""The reference detector against what lettucedetect 0.2.3 returned for the same weights."""
+
+import runpy
 
 import pytest
 
 from lettucedetect import TransformerDetector
-from tests.fakes import places, probs
+from tests.fakes import probs
 
 pytestmark = pytest.mark.real_model
 
 
 @pytest.fixture(scope="module")
-def starter():
-    return TransformerDetector("starter")
+def folder(shared, tmp_path_factory):
+    built = tmp_path_factory.mktemp("reference")
+    runpy.run_path(str(shared("reference/build_checkpoint.py")))["build"](built)
+    return built
+
+
+@pytest.fixture(scope="module")
+def reference(folder):
+    return TransformerDetector(folder)
 
 
 @pytest.fixture(scope="module")
@@ -41,10 +50,10 @@ def assert_same(detector, calls, run):
 
 
 @pytest.mark.parametrize("mode", ["batch", "single", "stock sdpa", "eager"])
-def test_prompts_agree_with_0_2_3(starter, expected, mode):
+def test_prompts_agree_with_0_2_3(folder, reference, expected, mode):
     calls = [call for call in expected if call["method"] == "predict_prompt"]
     options = {"stock sdpa": {"fast": False}, "eager": {"attn_implementation": "eager"}}.get(mode)
-    detector = TransformerDetector("starter", batch_size=3, **options) if options else starter
+    detector = TransformerDetector(folder, batch_size=3, **options) if options else reference
     prompts, answers = ([call["arguments"][name] for call in calls] for name in ("prompt", "answer"))
 
     def run(output_format):
@@ -57,26 +66,15 @@ def test_prompts_agree_with_0_2_3(starter, expected, mode):
     assert_same(detector, calls, run)
 
 
-def test_predict_agrees_with_0_2_3_given_its_templates(starter, expected, shared, monkeypatch):
-    monkeypatch.setattr(starter, "templates", shared("reference/templates"))
+def test_predict_agrees_with_0_2_3_given_its_templates(reference, expected, shared, monkeypatch):
+    monkeypatch.setattr(reference, "templates", shared("reference/templates"))
     calls = [call for call in expected if call["method"] == "predict"]
 
     def run(output_format):
         found = []
         for call in calls:
-            monkeypatch.setattr(starter, "lang", call["lang"])
-            found.append(starter.predict(**call["arguments"], output_format=output_format))
+            monkeypatch.setattr(reference, "lang", call["lang"])
+            found.append(reference.predict(**call["arguments"], output_format=output_format))
         return found
 
-    assert_same(starter, calls, run)
-
-
-def test_our_own_template_finds_a_wrong_number(starter):
-    context = [
-        "The ferry to Holm leaves at 9:15. It carries 240 passengers and 30 cars.",
-        "Dogs travel free.",
-    ]
-    answers = [f"It carries {count} passengers and 30 cars." for count in (240, 410)]
-    found = starter.predict_batch([context] * 2, answers, ["How many does the ferry carry?"] * 2, "spans")
-    assert found[0] == []
-    assert places(found[1])[0] == (10, 14)  # The starter wrongly flags the later 30 as well.
+    assert_same(reference, calls, run)

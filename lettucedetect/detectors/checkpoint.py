@@ -1,0 +1,83 @@
+"""A detector on disk or on the Hub: a whole checkpoint, or an adapter folder and the base that it names."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import PreTrainedModel
+
+from lettucedetect import checks
+from lettucedetect.engine import adapters, loading
+
+STARTER = Path(__file__).parent.parent / "starter"
+RECORD = "lettucedetect.json"  # What training leaves beside the weights.
+FORMAT_VERSION = 1
+THRESHOLD = "hallucination_threshold"  # In the model's config, so that it follows the model everywhere.
+ADVICE = '. The bundled detector, model_path="starter", needs only answerdotai/ModernBERT-base'
+
+
+class Checkpoint:
+    """Reads nothing until it is asked. ``kwargs`` go to transformers' loaders."""
+
+    def __init__(self, path: Any, kwargs: dict[str, Any]) -> None:
+        self.path, self._kwargs = STARTER if path == "starter" else path, kwargs
+        is_adapter = os.path.isfile(os.path.join(str(self.path), adapters.CONFIG))
+        self.adapter_folder = Path(self.path) if is_adapter else None
+        self._advice = f". It is the base model that {str(path)!r} needs" if is_adapter else ADVICE
+
+    @cached_property
+    def _adapter(self) -> adapters.Adapter | None:
+        with loading.explained(self.path):
+            return adapters.Adapter(self.adapter_folder) if self.adapter_folder else None
+
+    @property
+    def base(self) -> Any:
+        """Where the whole weights are."""
+        return self._adapter.base if self._adapter else self.path
+
+    def tokenizer(self, loader: Any) -> Any:
+        has_own = self.adapter_folder and (self.adapter_folder / "tokenizer_config.json").exists()
+        source = self.path if has_own else self.base
+        with loading.explained(source, self._advice):
+            return loader.from_pretrained(source, **self._kwargs)
+
+    def model(self, loader: Any, attention: str | None, merge: bool = True) -> tuple[Any, set[str]]:
+        """The model, and the names of the weights left random."""
+        base = self.base
+        with loading.explained(base, self._advice):
+            model, untrained = loading.load_model(loader, base, attention, **self._kwargs)
+        if self._adapter and isinstance(model, PreTrainedModel):  # A spy has nothing to merge into.
+            with loading.explained(self.path):
+                record = read_record(self.path)
+                expected = record.get("base_digest") if model.dtype == torch.float32 else None
+                if expected and self._adapter.base_digest(model) != expected:
+                    raise ValueError(f"{base} no longer has the weights that this adapter was trained on")
+                untrained -= self._adapter.merge_into(model) if merge else set()
+                setattr(model.config, THRESHOLD, record.get("threshold"))
+        return model, untrained
+
+
+def check_labels(model: Any) -> None:
+    labels = getattr(getattr(model, "config", None), "num_labels", None)
+    if isinstance(labels, int) and labels != 2:
+        raise ValueError(
+            f"the model has {labels} labels, but a detector needs 2: supported and hallucinated{ADVICE}"
+        )
+
+
+def threshold_of(model: Any) -> float:
+    stored = getattr(getattr(model, "config", None), THRESHOLD, None)
+    is_given = isinstance(stored, int | float | str)  # A mock has every attribute.
+    return checks.probability("the model's threshold", stored) if is_given else 0.5
+
+
+def read_record(folder: Any) -> dict[str, Any]:
+    """Empty for a folder that was not trained here."""
+    path = Path(folder, RECORD)
+    record = json.loads(path.read_bytes()) if path.exists() else {}
+    if record.get("format", 0) > FORMAT_VERSION:
+        raise ValueError(f"{folder} has format {record['format']}, which needs a newer lettucedetect")
+    return record

@@ -1,0 +1,57 @@
+"""Merge a low-rank adapter, saved in peft's layout, into its base model. This needs no peft."""
+
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+
+CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+
+_PREFIX = "base_model.model."
+# Each of these makes the update something other than scale x B x A on the base as published.
+_VARIANTS = (
+    "use_dora",
+    "fan_in_fan_out",
+    "rank_pattern",
+    "alpha_pattern",
+    "lora_bias",
+    "alora_invocation_tokens",
+)
+
+
+class Adapter:
+    def __init__(self, folder: Path) -> None:
+        config = json.loads((folder / CONFIG).read_bytes())
+        is_plain = config.get("init_lora_weights", True) in (True, False, "gaussian")
+        if config.get("peft_type") != "LORA" or not is_plain or any(map(config.get, _VARIANTS)):
+            raise ValueError("it is not a plain LoRA adapter; merge it with peft, and save the result")
+        self.base: str = config["base_model_name_or_path"]
+        self._scale = config["lora_alpha"] / (
+            math.sqrt(config["r"]) if config.get("use_rslora") else config["r"]
+        )
+        self._weights = {name.removeprefix(_PREFIX): w for name, w in load_file(folder / WEIGHTS).items()}
+
+    def base_digest(self, model: Any) -> str:
+        """Tells the base from another of its name, by the first row of each weight that gets an update."""
+        found = hashlib.sha256()
+        for name in sorted(name for name in self._weights if name.endswith(".lora_A.weight")):
+            found.update(model.get_parameter(name.replace(".lora_A", "")).detach()[0].cpu().numpy().tobytes())
+        return found.hexdigest()
+
+    @torch.no_grad()
+    def merge_into(self, model: Any) -> set[str]:
+        """Works in place. Returns the names of the weights that it replaced outright."""
+        replaced = set()
+        for name, value in self._weights.items():
+            if ".lora_A." in name:
+                update = self._weights[name.replace(".lora_A.", ".lora_B.")].float() @ value.float()
+                weight = model.get_parameter(name.replace(".lora_A", ""))
+                weight.add_(update.to(weight.device), alpha=self._scale)
+            elif ".lora_B." not in name:
+                model.get_parameter(name).copy_(value)
+                replaced.add(name)
+        return replaced
