@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from lettucedetect.datasets.samples import HallucinationData, HallucinationSample
     from lettucedetect.detectors.llm import LLMDetector
     from lettucedetect.detectors.transformer import TransformerDetector
+    from lettucedetect.jobs.ray.batches import RayDetector, RayRedactor
     from lettucedetect.jobs.score import score_file
+    from lettucedetect.jobs.train import train_file
     from lettucedetect.models.inference import HallucinationDetector
     from lettucedetect.redaction.redactor import Redactor, redact
     from lettucedetect.redaction.results import DecodeOptions, RedactionResult
@@ -27,6 +29,8 @@ __all__ = [
     "HallucinationSample",
     "LLMDetector",
     "PredictionError",
+    "RayDetector",
+    "RayRedactor",
     "RedactionResult",
     "Redactor",
     "RowWarning",
@@ -34,6 +38,7 @@ __all__ = [
     "__version__",
     "redact",
     "score_file",
+    "train_file",
 ]
 
 _HOMES = {
@@ -43,11 +48,14 @@ _HOMES = {
     "HallucinationSample": "datasets.samples",
     "LLMDetector": "detectors.llm",
     "HallucinationDetector": "models.inference",
+    "RayDetector": "jobs.ray.batches",
+    "RayRedactor": "jobs.ray.batches",
     "RedactionResult": "redaction.results",
     "Redactor": "redaction.redactor",
     "TransformerDetector": "detectors.transformer",
     "redact": "redaction.redactor",
     "score_file": "jobs.score",
+    "train_file": "jobs.train",
 }
 
 

@@ -17,13 +17,16 @@ from lettucedetect.cli.terminal import harmless, say, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--predictions", metavar="OUT.jsonl", help="the output of lettucedetect score")
+    parser.add_argument(
+        "--predictions", metavar="OUT.jsonl", help="the file or folder that lettucedetect score wrote"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
     score.add_job(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     from lettucedetect.jobs.evaluate import Evaluation, join
+    from lettucedetect.jobs.report import check_report, sum_up
 
     evaluation = Evaluation()
 
@@ -33,17 +36,15 @@ def run(options: argparse.Namespace) -> int:
 
     if not options.predictions:
         score.run_job(options, ("source", "labels"), collect)
-    elif (
-        options.output
-        or options.report
-        or options.min_confidence
-        or len(shared.detector_arguments(options)) > 1
-    ):
+    elif options.output or options.min_confidence or len(shared.detector_arguments(options)) > 1:
         raise argparse.ArgumentError(
-            None, "--predictions takes no detector or output flags: nothing is scored"
+            None, "--predictions takes no detector flags and no -o: nothing is scored"
         )
     else:
-        collect(join(shared.open_input(options, ("labels",)), options.predictions))
+        answers = shared.open_input(options, ("labels",))
+        if options.report:
+            check_report(options.report, answers.source, options.predictions, options.overwrite)
+        sum_up(answers, ([pair] for pair in join(answers, options.predictions)), options.report, collect)
 
     for row, cause in islice(evaluation.errors.items(), 10):
         say(f"error: row {row}: {cause}")

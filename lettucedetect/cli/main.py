@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from lettucedetect import __version__
-from lettucedetect.cli import evaluate, redact, score, single
+from lettucedetect.cli import evaluate, redact, score, single, train
 from lettucedetect.cli.terminal import say
 
-COMMANDS = {"score": score, "evaluate": evaluate, "redact": redact}
+COMMANDS = {"score": score, "evaluate": evaluate, "train": train, "redact": redact}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -27,7 +27,7 @@ def taxonomy(text: str) -> Any:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _flag(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
+def flag(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
     if type is bool:
         return {"help": help, "action": "store_const", "const": True, **more}
     return {
@@ -40,58 +40,63 @@ def _flag(help: str, type: Any = str, metavar: str | None = None, **more: Any) -
 
 # Each flag sets the constructor argument of its name. One that is not given keeps the constructor's default.
 ENGINE = {
-    "--device": _flag("such as cpu, cuda:1 or mps (default: the best one found)"),
-    "--precision": _flag("the number format (default: fp32)", choices=["fp32", "int8", "bf16", "fp16"]),
-    "--max-batch-tokens": _flag("the most rows x longest row in a batch (default: 32768)", count),
-    "--attn-implementation": _flag("(default: sdpa, where the model has it)", choices=["sdpa", "eager"]),
-    "--revision": _flag("the model's branch, tag or commit"),
-    "--cache-dir": _flag("where downloaded models are kept", metavar="FOLDER"),
-    "--trust-remote-code": _flag("run the code that a checkpoint comes with", bool),
+    "--device": flag("such as cpu, cuda:1 or mps (default: the best one found)"),
+    "--precision": flag("the number format (default: fp32)", choices=["fp32", "int8", "bf16", "fp16"]),
+    "--max-batch-tokens": flag("the most rows x longest row in a batch (default: 32768)", count),
+    "--attn-implementation": flag("(default: sdpa, where the model has it)", choices=["sdpa", "eager"]),
+    "--revision": flag("the model's branch, tag or commit"),
+    "--cache-dir": flag("where downloaded models are kept", metavar="FOLDER"),
+    "--trust-remote-code": flag("run the code that a checkpoint comes with", bool),
 }
-BATCH_SIZE = {"--batch-size": _flag("the most rows in a batch (default: 16, and 256 on CUDA)", count)}
+BATCH_SIZE = {"--batch-size": flag("the most rows in a batch (default: 16, and 256 on CUDA)", count)}
+TEMPLATES = {
+    "--lang": flag("the language of the prompt templates (default: en)", choices=list(PASSAGE_WORDS)),
+    "--templates": flag("your own prompt templates", metavar="FOLDER"),
+}
 _DETECTOR = {
     "detector": {
-        "--lang": _flag("the language of the prompt templates (default: en)", choices=list(PASSAGE_WORDS)),
-        "--templates": _flag("your own prompt templates", metavar="FOLDER"),
-        "--include-taxonomy": _flag(
+        **TEMPLATES,
+        "--include-taxonomy": flag(
             "type spans; optionally with your own labels", taxonomy, "NAMES|FILE.json", nargs="?", const=True
         ),
-        "--max-chars": _flag("refuse a longer text (default: 2000000)", count),
+        "--max-chars": flag("refuse a longer text (default: 2000000)", count),
         **BATCH_SIZE,
     },
     "transformer": {
-        "--threshold": _flag("flag tokens with a higher probability (default: 0.5)", fraction),
-        "--max-length": _flag("the most tokens in a row (default: 4096)", count),
-        "--chunk-merge": _flag("which probability wins over chunks (default: min)", choices=["min", "max"]),
-        "--taxonomy-head": _flag("the encoder that types spans", metavar="MODEL"),
-        "--no-fast": _flag("use the stock forward", bool, dest="fast", const=False),
+        "--threshold": flag(
+            "flag tokens with a higher probability (default: the model's, else 0.5)", fraction
+        ),
+        "--max-length": flag("the most tokens in a row (default: 4096)", count),
+        "--chunk-merge": flag("which probability wins over chunks (default: min)", choices=["min", "max"]),
+        "--taxonomy-head": flag("the encoder that types spans", metavar="MODEL"),
+        "--no-fast": flag("use the stock forward", bool, dest="fast", const=False),
         **ENGINE,
     },
     "llm": {
-        "--base-url": _flag("an OpenAI-compatible server; the key comes from OPENAI_API_KEY", metavar="URL"),
-        "--temperature": _flag("(default: 0)", float, "T"),
-        "--include-reasoning": _flag("give each span a reason and a confidence", bool),
-        "--verify": _flag("check the spans with a second request", bool),
-        "--zero-shot": _flag("leave out the examples", bool),
-        "--fewshot-path": _flag("your own examples", metavar="FILE"),
-        "--prompt-path": _flag("your own judge prompt", metavar="FILE"),
-        "--cache-file": _flag("where replies are kept (default: your cache folder)", metavar="FILE"),
-        "--no-cache": _flag("keep no replies", bool, dest="cache_file", const=False),
-        "--max-workers": _flag("the most requests in flight (default: 30)", count),
-        "--timeout": _flag("for each attempt (default: 120)", float, "SECONDS"),
-        "--max-retries": _flag("further attempts after a failed request (default: 2)", int, "N"),
+        "--base-url": flag("an OpenAI-compatible server; the key comes from OPENAI_API_KEY", metavar="URL"),
+        "--temperature": flag("(default: 0)", float, "T"),
+        "--include-reasoning": flag("give each span a reason and a confidence", bool),
+        "--verify": flag("check the spans with a second request", bool),
+        "--zero-shot": flag("leave out the examples", bool),
+        "--fewshot-path": flag("your own examples", metavar="FILE"),
+        "--prompt-path": flag("your own judge prompt", metavar="FILE"),
+        "--cache-file": flag("where replies are kept (default: your cache folder)", metavar="FILE"),
+        "--no-cache": flag("keep no replies", bool, dest="cache_file", const=False),
+        "--max-workers": flag("the most requests in flight (default: 30)", count),
+        "--timeout": flag("for each attempt (default: 120)", float, "SECONDS"),
+        "--max-retries": flag("further attempts after a failed request (default: 2)", int, "N"),
     },
 }
 
 
 def add_flags(group: Any, flags: dict[str, dict[str, Any]]) -> None:
-    for flag, settings in flags.items():
-        group.add_argument(flag, **settings)
+    for name, settings in flags.items():
+        group.add_argument(name, **settings)
 
 
 def given(options: argparse.Namespace, flags: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """The constructor arguments that these flags have set."""
-    names = (settings.get("dest", flag[2:].replace("-", "_")) for flag, settings in flags.items())
+    names = (settings.get("dest", name[2:].replace("-", "_")) for name, settings in flags.items())
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}
 
 
@@ -107,18 +112,16 @@ def add_detector(parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group(title if title == "detector" else f"with --method {title}")
         if title == "detector":
             add_model(group)
-            group.add_argument(
-                "--min-confidence", default=0.0, **_flag("drop less confident spans", fraction)
-            )
+            group.add_argument("--min-confidence", default=0.0, **flag("drop less confident spans", fraction))
         add_flags(group, flags)
 
 
 def detector_arguments(options: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `HallucinationDetector`. A flag that would do nothing is a usage error."""
     other = "llm" if options.method == "transformer" else "transformer"
-    for flag, settings in _DETECTOR[other].items():
-        if given(options, {flag: settings}):
-            raise argparse.ArgumentError(None, f"{flag} needs --method {other}")
+    for name, settings in _DETECTOR[other].items():
+        if given(options, {name: settings}):
+            raise argparse.ArgumentError(None, f"{name} needs --method {other}")
     arguments = given(options, _DETECTOR["detector"] | _DETECTOR[options.method])
     if other == "llm" and "include_taxonomy" in arguments and "taxonomy_head" not in arguments:
         raise argparse.ArgumentError(None, "--include-taxonomy needs --taxonomy-head or --method llm")
@@ -127,7 +130,13 @@ def detector_arguments(options: argparse.Namespace) -> dict[str, Any]:
     return {"method": options.method, **arguments}
 
 
-def add_input(parser: argparse.ArgumentParser) -> None:
+def add_existing(parser: argparse.ArgumentParser) -> None:
+    existing = parser.add_mutually_exclusive_group()
+    existing.add_argument("--resume", action="store_true", help="finish an interrupted output")
+    existing.add_argument("--overwrite", action="store_true", help="replace existing outputs")
+
+
+def add_input(parser: argparse.ArgumentParser, grouping: str) -> None:
     parser.add_argument(
         "input",
         metavar="INPUT",
@@ -137,13 +146,15 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("input (columns are found by their usual names)")
     for role in _ROLES:
         group.add_argument(f"--{role}-column", metavar="NAME")
-    group.add_argument(
-        "--group-by", metavar="COLUMN", help="give the figures for each value of this column too"
-    )
+    group.add_argument("--group-by", metavar="COLUMN", help=grouping)
     group.add_argument(
         "--split", help="the split of a data set, the value of a split column, or a workbook's sheet"
     )
     group.add_argument("--encoding", help="of a text file (default: UTF-8, UTF-16 or cp1252, as found)")
+
+
+def columns(options: argparse.Namespace) -> dict[str, str | None]:
+    return {role: getattr(options, f"{role}_column") for role in _ROLES}
 
 
 def open_input(options: argparse.Namespace, needs: tuple[str, ...]) -> Any:
@@ -151,7 +162,7 @@ def open_input(options: argparse.Namespace, needs: tuple[str, ...]) -> Any:
     from lettucedetect.cli.terminal import say
     from lettucedetect.jobs.answers import AnswerFile
 
-    columns = {role: getattr(options, f"{role}_column") for role in _ROLES} | {"group": options.group_by}
-    answers = AnswerFile(options.input, columns, options.split, options.encoding, needs)
+    roles = columns(options) | {"group": options.group_by}
+    answers = AnswerFile(options.input, roles, options.split, options.encoding, needs)
     say("Columns: " + ", ".join(f"{role}={name}" for role, name in answers.columns.items()))
     return answers

@@ -14,6 +14,13 @@ from lettucedetect.cli import options as shared
 from lettucedetect.cli.terminal import harmless, highlight, say, write
 
 _SHOWN = 10  # Of the errors, and of the flagged answers when all of them are being saved.
+_WORKERS = {
+    "--workers": shared.flag("how many copies of the model to run", shared.count),
+    "--cpus-per-worker": shared.flag(
+        "and so threads (default: 1, or an equal share with local)", shared.count
+    ),
+    "--gpus-per-worker": shared.flag("which can be a fraction (default: none)", float, "G"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,33 +31,71 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RATE",
         help="exit with 3 if more than this share (0 to 1) is flagged",
     )
+    _add_ray(parser)
+
+
+def _add_ray(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("on Ray, where -o names a folder of parts")
+    group.add_argument("--ray", metavar="local|ADDRESS", help="start Ray on this machine, or join a cluster")
+    shared.add_flags(group, _WORKERS)
 
 
 def add_job(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT.jsonl", help="save the results, one line a row")
     parser.add_argument("--report", metavar="OUT.html", help="write a report to read in a browser")
-    existing = parser.add_mutually_exclusive_group()
-    existing.add_argument("--resume", action="store_true", help="finish an interrupted output")
-    existing.add_argument("--overwrite", action="store_true", help="replace existing outputs")
-    shared.add_input(parser)
+    shared.add_existing(parser)
+    shared.add_input(parser, "give the figures for each value of this column too")
     shared.add_detector(parser)
 
 
 def run_job(options: argparse.Namespace, needs: tuple[str, ...], listener: Callable[[Any], object]) -> Any:
     from lettucedetect.jobs.score import Job
+    from lettucedetect.jobs.scorer import LocalScorer
     from lettucedetect.models.inference import HallucinationDetector
 
     if options.resume and not options.output:
         raise argparse.ArgumentError(None, "--resume needs the output to finish: -o OUT.jsonl")
-    arguments = shared.detector_arguments(options)
-    job = Job(
-        shared.open_input(options, needs), options.output, options.report, options.resume, options.overwrite
-    )
-    return job.run(HallucinationDetector(**arguments), options.min_confidence, sys.stderr.isatty(), listener)
+    arguments, address = shared.detector_arguments(options), getattr(options, "ray", None)
+    answers = shared.open_input(options, needs)
+    job = Job(answers, options.output, options.report, options.resume, options.overwrite, bool(address))
+    if not address:
+        scorer = LocalScorer(HallucinationDetector(**arguments), options.min_confidence)
+        return job.run(scorer, sys.stderr.isatty(), listener)
+
+    from lettucedetect.jobs.ray.cluster import connect
+    from lettucedetect.jobs.ray.scorer import ClusterScorer
+
+    with connect(address, **shared.given(options, _WORKERS)) as pool:
+        workers = ClusterScorer(pool, answers, job.input["rows"], arguments, options.min_confidence)
+        return job.run(workers, sys.stderr.isatty(), listener)
+
+
+def _check_ray(options: argparse.Namespace) -> None:
+    from lettucedetect.jobs.read import is_stream
+
+    problems: dict[str, Any] = {
+        "--workers, --cpus-per-worker and --gpus-per-worker need --ray": shared.given(options, _WORKERS)
+    }
+    if options.ray:
+        problems = {
+            "--ray needs --workers N": not options.workers,
+            "--ray needs a folder to write: -o FOLDER": not options.output,
+            "--ray needs an input that can be read twice, not a pipe": is_stream(options.input),
+            "--ray needs --method transformer": options.method != "transformer",
+            "with --ray, give --gpus-per-worker in place of --device": options.device not in (None, "cpu"),
+        }
+    for message, applies in problems.items():
+        if applies:
+            raise argparse.ArgumentError(None, message)
+    if options.ray:
+        from lettucedetect.jobs.ray.cluster import import_ray
+
+        import_ray(options.ray)
 
 
 def run(options: argparse.Namespace) -> int:
     options.output = None if options.output == "-" else options.output
+    _check_ray(options)
     summary = run_job(options, ("source",), _Display(saved=bool(options.output)))
     say(f"Hallucination rate: {summary}")
     for name, group in sorted(summary.groups.items()):
@@ -78,15 +123,14 @@ class _Display:
             sys.stdout.writelines(to_line(result) for _, result in done)
             sys.stdout.flush()
         for item, result in done:
-            name = f"row {item.row}" + (f" ({result['id']})" if "id" in result else "")
             if "error" in result:
                 self.errors += 1
                 if self.errors <= limit:
-                    say(f"error: {name}: {result['error']}")
+                    say(f"error: {item.name}: {result['error']}")
             elif on_terminal and result["hallucinated"]:
                 self.flagged += 1
                 if self.flagged <= limit:
                     answer = textwrap.indent(highlight(item.values["answer"], result["spans"]), "  ")
-                    write(f"{harmless(name)}, score {result['score']:.2f}\n{answer}\n", sys.stdout)
+                    write(f"{harmless(item.name)}, score {result['score']:.2f}\n{answer}\n", sys.stdout)
                 elif self.flagged == limit + 1:
                     say("More flagged answers follow in the output.")

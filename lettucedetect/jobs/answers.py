@@ -1,28 +1,17 @@
-"""A file of answers: which columns hold what, and each row as something to score."""
+"""A file of answers, and each row of it as something to score."""
 
 import hashlib
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 from lettucedetect import checks
 from lettucedetect.detectors.arguments import Example, context_example, prompt_example
+from lettucedetect.jobs.columns import Roles, value_of
 from lettucedetect.jobs.read import is_stream, read_records
 from lettucedetect.jobs.sheets import Record, labels_in, passages_in
 from lettucedetect.jobs.streams import Source
-
-# Each role's usual names, best first: our own, RAGAS's and DeepEval's.
-NAMES = {
-    "prompt": ("prompt",),
-    "context": ("retrieved_contexts", "retrieval_context", "contexts", "context"),
-    "question": ("question", "user_input", "input"),
-    "answer": ("answer", "response", "actual_output"),
-    "id": ("id",),
-    "labels": ("labels",),
-    "group": (),
-}
 
 _SAMPLED = 100  # JSON rows need not all have the same keys.
 
@@ -40,8 +29,16 @@ class Item:
         return None if _is_empty(value := self.values.get("id")) else value
 
     @property
+    def name(self) -> str:
+        return f"row {self.row}" + ("" if self.id is None else f" ({self.id})")
+
+    @property
+    def given_group(self) -> str | None:
+        return None if _is_empty(value := self.values.get("group")) else str(value)
+
+    @property
     def group(self) -> str:
-        return "(none)" if _is_empty(value := self.values.get("group")) else str(value)
+        return self.given_group or "(none)"
 
     def example(self, max_chars: int) -> Example:
         """Raises TypeError or ValueError for a row that can't be scored."""
@@ -84,11 +81,7 @@ class AnswerFile:
     ) -> None:
         self.source, self._split, self._encoding = source, split, encoding
         self.name = "standard input" if source == "-" else str(source)
-        self._given = {
-            checks.one_of("a column's role", role, NAMES): name
-            for role, name in (columns or {}).items()
-            if name
-        }
+        self._roles = Roles(columns, self.name)
         records = self._read()
         sample = list(islice(records, _SAMPLED))
         self._once = chain(sample, records) if is_stream(source) else None
@@ -96,12 +89,12 @@ class AnswerFile:
             cause = f": {sample[0]}" if sample else f" in the split {split!r}" if split else ""
             raise ValueError(f"{self.name} has no rows that can be read{cause}")
         names = list(dict.fromkeys(name for record in sample if isinstance(record, dict) for name in record))
-        self.columns = self._choose(names, needs)
+        self.columns = self._roles.choose(names, needs)
 
     def __iter__(self) -> Iterator[Item]:
         for row, record in enumerate(self._once or self._read()):
             if isinstance(record, dict):
-                yield Item(row, {role: _get(record, name) for role, name in self.columns.items()})
+                yield Item(row, {role: value_of(record, name) for role, name in self.columns.items()})
             else:
                 yield Item(row, {}, str(record))
 
@@ -122,62 +115,10 @@ class AnswerFile:
 
     def _read(self) -> Iterator[Record]:
         try:
-            yield from read_records(self.source, self._is_header, self._split, self._encoding)
+            yield from read_records(self.source, self._roles.is_header, self._split, self._encoding)
         except Exception as error:  # Each format's library has errors of its own for a damaged file.
             kind = type(error) if isinstance(error, FileNotFoundError | PermissionError) else ValueError
             raise kind(f"cannot read {self.name}: {error}") from error
-
-    def _is_header(self, cells: Sequence[str]) -> bool:
-        found = {role for role in NAMES if self._matches(role, cells)}
-        return "answer" in found and len(found) > 1
-
-    def _matches(self, role: str, names: Iterable[str]) -> list[str]:
-        given = self._given.get(role)
-        matches = [
-            name
-            for wanted in ([given] if given else NAMES[role])
-            for name in names
-            if _key(name) == _key(wanted)
-        ]
-        return [given] if given in matches and f"{given} " not in matches else matches
-
-    def _choose(self, names: list[str], needs: Sequence[str]) -> dict[str, str]:
-        matches = {role: found for role in NAMES if (found := self._matches(role, names))}
-        wants_context = {"context", "question"} & self._given.keys() and "prompt" not in self._given
-        unused = ("context", "question") if "prompt" in matches and not wants_context else ("prompt",)
-        for role in (*self._given, "answer", *needs):
-            if not matches.keys() & ({"prompt", "context"} - {*unused} if role == "source" else {role}):
-                wanted = (
-                    repr(self._given[role])
-                    if role in self._given
-                    else role.replace("source", "prompt or context")
-                )
-                flag = {"source": "--prompt-column or --context-column", "group": "--group-by"}.get(
-                    role, f"--{role}-column"
-                )
-                raise ValueError(
-                    f"{self.name} has no {wanted} column. It has: {', '.join(names[:30])[:600]}. "
-                    f"Name one with {flag}"
-                )
-        chosen = {role: found for role, found in matches.items() if role not in unused}
-        for role, (best, *others) in chosen.items():
-            # Of two answer columns, one is often the reference answer.
-            if others and (role == "answer" or _key(others[0]) == _key(best)):
-                raise ValueError(
-                    f"{self.name} has two columns that could be the {role}, "
-                    f"{best!r} and {others[0].strip()!r}; rename one, or choose with --{role}-column"
-                )
-        return {role: found[0] for role, found in chosen.items()}
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
-def _get(record: dict[str, Any], name: str) -> Any:
-    if name in record:
-        return record[name]
-    return next((value for key, value in record.items() if _key(key) == _key(name)), None)
 
 
 def _is_empty(value: Any) -> bool:

@@ -1,15 +1,18 @@
-"""A job's results as one self-contained HTML page."""
+"""Sum up a job's results, and show them as one self-contained HTML page."""
 
 import json
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lettucedetect.jobs.answers import Item
-from lettucedetect.jobs.results import Result
+from lettucedetect.jobs.answers import AnswerFile, Item
+from lettucedetect.jobs.results import Result, settings_path
 from lettucedetect.jobs.sheets import passages_in
-from lettucedetect.jobs.streams import Source
+from lettucedetect.jobs.streams import Source, check_target
 from lettucedetect.jobs.summary import Summary
+
+Listener = Callable[[Sequence[tuple[Item, Result]]], object]
 
 
 class Report:
@@ -46,3 +49,30 @@ class Report:
         # Without "<", no text can close the script element that holds it.
         inert = json.dumps(data, default=str, separators=(",", ":")).replace("<", "\\u003c")
         Path(path).write_text(page.replace("{{data}}", inert), encoding="utf-8")
+
+
+def check_report(report: Source, source: Source, output: Source | None, replace: bool) -> None:
+    check_target(report, [source], replace)
+    path = Path(report).resolve()
+    if output and (path.is_relative_to(Path(output).resolve()) or path == settings_path(output).resolve()):
+        raise ValueError("the report and the output must be different files")
+
+
+def sum_up(
+    answers: AnswerFile,
+    chunks: Iterable[Sequence[tuple[Item, Result]]],
+    report: Source | None,
+    listener: Listener | None,
+) -> Summary:
+    """Count the results, and write the report if one is named."""
+    summary, page = Summary(), Report(answers.name)
+    for done in chunks:
+        for item, result in done:
+            summary.add(result, item.group if "group" in answers.columns else None)
+            if report:
+                page.add(item, result)
+        if listener:
+            listener(done)
+    if report:
+        page.write(report, summary)
+    return summary

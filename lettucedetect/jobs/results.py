@@ -2,21 +2,23 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from lettucedetect import __version__
-from lettucedetect.jobs.streams import Source
+from lettucedetect.jobs.streams import Source, check_target, lock
 
 FORMAT_VERSION = 1
 
 Result = dict[str, Any]
+Save = Callable[[Sequence[Result]], None]
 
 
 def settings_path(output: Source) -> Path:
-    return Path(f"{os.fspath(output)}.meta.json")
+    """Inside a folder of parts it is hidden, so that readers of the folder don't take it for rows."""
+    return Path(output, ".meta.json") if os.path.isdir(output) else Path(f"{os.fspath(output)}.meta.json")
 
 
 def to_line(result: Result) -> str:
@@ -24,20 +26,29 @@ def to_line(result: Result) -> str:
     return json.dumps(result, default=str) + "\n"
 
 
-def read_results(path: Source) -> Iterator[Result]:
-    if settings_path(path).exists():
-        _read_settings(path)
-    with open(path, "rb") as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                yield _parse(line, f"{path}, line {number}")
+def read_results(output: Source) -> Iterator[Result]:
+    """From a file, or from a folder of parts."""
+    if settings_path(output).exists():
+        _read_settings(output)
+    for path in sorted(Path(output).glob("*.jsonl")) if os.path.isdir(output) else [output]:
+        with open(path, "rb") as file:
+            for number, line in enumerate(file, 1):
+                if line.strip():
+                    yield _parse(line, f"{path}, line {number}")
+
+
+def check_output(path: Source, source: Source, replace: bool) -> None:
+    check_target(path, [source], replace, "--resume to finish it, or ")
+    if Path(path).exists() and not Path(path).is_file():
+        raise ValueError(f"the output must be a regular file, which {path} is not")
+    check_target(settings_path(path), [source], True)
 
 
 @contextmanager
-def open_results(path: Source, run: dict[str, Any], resume: bool) -> Iterator[tuple[BinaryIO, int]]:
-    """Open for appending. Gives the file and the number of rows that it already holds."""
+def open_output(path: Source, run: dict[str, Any], resume: bool) -> Iterator[tuple[Save, int]]:
+    """Gives a function that appends results, and the number of rows that the file already holds."""
     with open(path, "a+b") as file:
-        _lock(file, path)
+        lock(file, path)
         rows = size = 0
         file.seek(0)
         for line in file if resume else ():
@@ -47,35 +58,23 @@ def open_results(path: Source, run: dict[str, Any], resume: bool) -> Iterator[tu
                 raise ValueError(f"cannot resume: {path}, line {rows + 1} is not row {rows}")
             rows, size = rows + 1, size + len(line)
         if rows:
-            _check_same_run(path, run)
+            check_same_run(path, run)
         file.truncate(size)
         if not rows:  # Only now, so that a kill never leaves old rows beside new settings.
-            with settings_path(path).open("wb") as settings:
-                append(
-                    settings,
-                    [
-                        json.dumps({"format": FORMAT_VERSION, "lettucedetect": __version__, **run}, indent=2),
-                        "\n",
-                    ],
-                )
-        yield file, rows
+            write_settings(path, run)
+        yield (lambda found: append(file, map(to_line, found))), rows
+
+
+def write_settings(output: Source, run: dict[str, Any]) -> None:
+    settings = {"format": FORMAT_VERSION, "lettucedetect": __version__, **run}
+    with settings_path(output).open("wb") as file:
+        append(file, [json.dumps(settings, indent=2), "\n"])
 
 
 def append(file: BinaryIO, lines: Iterable[str]) -> None:
     file.write("".join(lines).encode())
     file.flush()
     os.fsync(file.fileno())
-
-
-def _lock(file: BinaryIO, path: Source) -> None:
-    try:
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise OSError(f"another job is writing {path}") from None
-    except (ImportError, OSError):
-        return  # Windows and some network file systems have no such lock.
 
 
 def _parse(line: bytes, where: str) -> Result:
@@ -102,7 +101,7 @@ def _read_settings(output: Source) -> dict[str, Any]:
     return saved
 
 
-def _check_same_run(output: Source, run: dict[str, Any]) -> None:
+def check_same_run(output: Source, run: dict[str, Any]) -> None:
     saved = _read_settings(output)
     changed = [name for name, value in saved["settings"].items() if run["settings"].get(name) != value]
     if any(saved["input"][name] != run["input"][name] for name in ("sha256", "columns")):

@@ -1,4 +1,4 @@
-"""Open a file or standard input, and work out its encoding."""
+"""Open inputs and work out their encoding, and guard outputs."""
 
 import codecs
 import gzip
@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 Source = str | os.PathLike[str]
 
@@ -77,3 +77,15 @@ def check_target(target: Source, sources: Iterable[Source], replace: bool, advic
         raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
     if path.is_file() and not replace:
         raise FileExistsError(f"{path} exists; use {advice}--overwrite to replace it")
+
+
+def lock(file: IO[Any], path: Source) -> None:
+    """Claim the output ``path`` for as long as ``file`` is open."""
+    try:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise OSError(f"another job is writing {path}") from None
+    except (ImportError, OSError):
+        return  # Windows and some network file systems have no such lock.

@@ -1,0 +1,73 @@
+"""Training's output. Work in progress stays in a subfolder, so a stopped run never loads as a model."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lettucedetect import __version__
+from lettucedetect.detectors import checkpoint
+from lettucedetect.engine import adapters
+from lettucedetect.jobs.streams import lock
+
+_CONFIGS = (adapters.CONFIG, "config.json")  # Either one makes a folder a model.
+
+
+class ModelFolder:
+    """Checks the folder on opening, and changes nothing in it until `start`."""
+
+    def __init__(self, path: Path, resume: bool, overwrite: bool) -> None:
+        self.path, self.work, self._resume = path, path / "unfinished", resume
+        self.draft, self._run = self.work / "model", self.work / "run.json"
+        if resume and overwrite:
+            raise ValueError("resume and overwrite exclude each other")
+        if path.exists() and not path.is_dir():
+            raise NotADirectoryError(f"{path} is a file; name a folder to write")
+        self.record = checkpoint.read_record(path)
+        is_stopped = self._run.exists()
+        if not (self.record or is_stopped) and any(entry != self.work for entry in path.glob("*")):
+            raise FileExistsError(f"{path} holds files that training did not write; name a new folder")
+        if is_stopped and not (resume or overwrite):
+            raise FileExistsError(f"{path} holds a stopped run; use --resume to finish it, or --overwrite")
+        if self.record and not (resume or overwrite):
+            raise FileExistsError(f"{path} holds a trained model; use --overwrite to replace it")
+        self.is_finished = bool(self.record) and resume and not is_stopped
+
+    def check_same_run(self, run: dict[str, Any]) -> None:
+        saved = self.record["run"] if self.is_finished else json.loads(self._run.read_bytes())
+        if changed := [name for name, value in run.items() if saved.get(name) != value]:
+            raise ValueError(
+                f"cannot resume {self.path}: {', '.join(changed)} changed since it was started; "
+                "use --overwrite to start again"
+            )
+
+    @contextmanager
+    def start(self, run: dict[str, Any]) -> Iterator[None]:
+        self.work.mkdir(parents=True, exist_ok=True)
+        with open(self.work / "lock", "wb") as held:
+            lock(held, self.path)
+            if self._resume and self._run.exists():
+                self.check_same_run(run)
+            else:
+                for stale in self.work.glob("checkpoint-*"):
+                    shutil.rmtree(stale)
+                (self.work / "next.json").write_text(json.dumps(run))
+                (self.work / "next.json").replace(self._run)
+            shutil.rmtree(self.draft, ignore_errors=True)
+            yield
+            self._run.unlink()
+        shutil.rmtree(self.work)
+
+    def publish(self, record: dict[str, Any]) -> None:
+        """Put the draft in the place of the last model. The folder is no model while that goes on."""
+        names = sorted(
+            (file.name for file in self.draft.iterdir()), key=lambda name: (name in _CONFIGS, name)
+        )
+        for name in (*_CONFIGS, *self.record.get("files", ())):
+            (self.path / Path(name).name).unlink(missing_ok=True)
+        record = {"format": checkpoint.FORMAT_VERSION, "lettucedetect": __version__, **record, "files": names}
+        (self.draft / checkpoint.RECORD).write_text(json.dumps(record, indent=2) + "\n")
+        for name in (checkpoint.RECORD, *names):
+            (self.draft / name).replace(self.path / name)

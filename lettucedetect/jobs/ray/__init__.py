@@ -1,0 +1,1 @@
+"""Detection and redaction on Ray Data."""

@@ -1,0 +1,117 @@
+"""Classes for ``Dataset.map_batches``. Ray builds one in each actor, so a model loads once there."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from lettucedetect import checks
+from lettucedetect.jobs.answers import Item
+from lettucedetect.jobs.columns import Roles
+from lettucedetect.jobs.ray.cluster import claim_resources
+from lettucedetect.jobs.scorer import LocalScorer
+from lettucedetect.models.inference import HallucinationDetector
+from lettucedetect.redaction.redactor import Redactor
+from lettucedetect.schema import PredictionError
+
+_PLACE = {"start": pa.int64(), "end": pa.int64()}
+_WORDS = dict.fromkeys(("text", "category", "subcategory", "reasoning"), pa.string())
+_DETECTED = {
+    "spans": pa.list_(pa.struct(_PLACE | {"confidence": pa.float64()} | _WORDS)),
+    "score": pa.float64(),
+    "hallucinated": pa.bool_(),
+    "error": pa.string(),
+}
+_REDACTED = {
+    "redacted_text": pa.string(),
+    "detected_spans": pa.list_(pa.struct(_PLACE | {"label": pa.string(), "placeholder": pa.string()})),
+    "error": pa.string(),
+}
+
+
+class RayDetector:
+    """Adds ``spans``, ``score``, ``hallucinated`` and ``error``. With an error, the other three are null.
+
+    Args:
+        columns: Column names by role (prompt, context, question, answer), in place of the usual ones.
+        prefix: Put before the names of the new columns.
+        min_confidence: Drop less confident spans.
+        **kwargs: The arguments of `HallucinationDetector`.
+    """
+
+    def __init__(
+        self,
+        *,
+        columns: Mapping[str, str] | None = None,
+        prefix: str = "",
+        min_confidence: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        self._roles, self._prefix = Roles(columns, "the data set"), prefix
+        device = claim_resources()
+        placed = device if kwargs.get("method", "transformer") == "transformer" else {}
+        self._scorer = LocalScorer(HallucinationDetector(**placed | kwargs), min_confidence)
+
+    def __call__(self, batch: Any) -> pa.Table:
+        table = _table(batch, self._prefix, _DETECTED)
+        chosen = self._roles.choose(table.column_names, ("source",))
+        values = pa.table({role: table[name] for role, name in chosen.items()}).to_pylist()
+        found = self._scorer.score([Item(row, value) for row, value in enumerate(values)])
+        return _extend(table, self._prefix, _DETECTED, found)
+
+
+class RayRedactor:
+    """Replaces a column with ``redacted_text``, ``detected_spans`` and ``error``, none of which quotes it.
+
+    Args:
+        column: The column of texts.
+        prefix: Put before the names of the new columns.
+        **kwargs: The arguments of `Redactor`.
+    """
+
+    def __init__(self, *, column: str = "text", prefix: str = "", **kwargs: Any) -> None:
+        self._column, self._prefix = column, prefix
+        self._redactor = Redactor(**claim_resources() | kwargs)
+        self._redactor.output_text_only = False
+
+    def __call__(self, batch: Any) -> pa.Table:
+        table = _table(batch, self._prefix, _REDACTED)
+        checks.one_of("column", self._column, table.column_names)
+        found: list[dict[str, Any]] = [{}] * len(table)
+        texts = {}
+        for row, text in enumerate(table[self._column].to_pylist()):
+            try:
+                texts[row] = checks.text("the text", text)
+            except TypeError as error:
+                found[row] = {"error": str(error)}
+        failures: dict[int, str] = {}
+        try:
+            results = self._redactor.redact_many(texts.values())
+        except PredictionError as error:
+            results, failures = error.results, error.failures
+        for at, (row, result) in enumerate(zip(texts, results, strict=True)):
+            found[row] = {"error": failures[at]} if at in failures else result.to_dict()
+        return _extend(table.drop_columns(self._column), self._prefix, _REDACTED, found)
+
+
+def _table(batch: Any, prefix: str, added: Mapping[str, Any]) -> pa.Table:
+    """Any of Ray's batch formats as Arrow, which alone can say the type of an empty list."""
+    if isinstance(batch, Mapping):
+        batch = pa.table(
+            {
+                name: list(values) if getattr(values, "ndim", 1) > 1 else values
+                for name, values in batch.items()
+            }
+        )
+    elif not isinstance(batch, pa.Table):
+        batch = pa.Table.from_pandas(batch, preserve_index=False).replace_schema_metadata()
+    if taken := [prefix + name for name in added if prefix + name in batch.column_names]:
+        raise ValueError(f"the data set already has a column {taken[0]!r}; give the new ones a prefix=")
+    return batch
+
+
+def _extend(
+    table: pa.Table, prefix: str, added: Mapping[str, Any], rows: Sequence[dict[str, Any]]
+) -> pa.Table:
+    new = {prefix + name: pa.array([row.get(name) for row in rows], kind) for name, kind in added.items()}
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | new)

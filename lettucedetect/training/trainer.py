@@ -1,0 +1,144 @@
+"""Run the steps with transformers' Trainer, which keeps the optimiser, the schedule and the checkpoints."""
+
+import math
+import shutil
+import time
+from collections.abc import Sequence
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from tqdm.auto import tqdm
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+
+from lettucedetect.engine import modernbert
+from lettucedetect.engine.lanes import map_pieces
+from lettucedetect.engine.runner import kept_positions
+from lettucedetect.training.steps import Labelled, Step, size
+
+_CLASS_WEIGHTS = (1.0, 2.0)  # Unsupported tokens are the rare ones.
+_SAVE_SECONDS = 120
+_COMPLETE = "complete"  # A kill can tear a checkpoint at any of its files.
+
+
+def fit(
+    model: Any,
+    steps: Sequence[Step],
+    pad_id: int,
+    folder: Path,
+    rate: float,
+    seed: int,
+    device: torch.device,
+    progress: bool,
+) -> None:
+    """Train in place, from the last whole checkpoint in ``folder`` if there is one."""
+    arguments = _OneDevice(
+        str(folder),
+        per_device_train_batch_size=1,
+        num_train_epochs=1,
+        train_sampling_strategy="sequential",
+        learning_rate=rate,
+        warmup_steps=math.ceil(0.03 * len(steps)),
+        adam_beta2=0.98,
+        seed=seed,
+        use_cpu=device.type == "cpu",
+        save_strategy="no",
+        logging_steps=20,
+        disable_tqdm=True,
+        report_to="none",
+        remove_unused_columns=False,
+        dataloader_pin_memory=False,
+        label_names=[],
+    )
+    saved = [mark.parent for mark in folder.glob(f"checkpoint-*/{_COMPLETE}")]
+    last = max(saved, key=_number, default=None)
+    done = _number(last) if last else 0
+    with tqdm(total=len(steps), initial=done, unit="step", smoothing=0, disable=not progress) as bar:
+        trainer = _StepTrainer(model, arguments, itemgetter(0), [{"step": step} for step in steps])
+        trainer.pad_id = pad_id
+        trainer.remove_callback(PrinterCallback)
+        trainer.add_callback(_Watcher(bar))
+        trainer.train(str(last) if last else None)
+
+
+def _number(checkpoint: Path) -> int:
+    return int(checkpoint.name.rpartition("-")[2])
+
+
+class _OneDevice(TrainingArguments):
+    @property
+    def n_gpu(self) -> int:
+        """Trainer would otherwise deal each step out over every GPU."""
+        return min(super().n_gpu, 1)
+
+
+class _StepTrainer(Trainer):
+    pad_id: int
+
+    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
+        step: Step = inputs["step"]
+        inner = model.get_base_model() if hasattr(model, "peft_config") else model
+        is_fast = _is_fast(inner)
+        model.train()
+
+        def work(piece: list[int]) -> Tensor:
+            batch = step[piece[0]]
+            logits = (
+                modernbert.outputs(inner, [row for row, _ in batch])
+                if is_fast
+                else self._logits(inner, batch)
+            )
+            labels = torch.from_numpy(np.concatenate([labels for _, labels in batch])).to(logits.device)
+            loss = F.cross_entropy(logits, labels, logits.new_tensor(_CLASS_WEIGHTS)) / len(step)
+            loss.backward()
+            return loss.detach()
+
+        if is_fast and self.args.device.type == "cpu":
+            losses = [loss for _, loss in map_pieces(work, list(map(size, step)), 1)]
+        else:
+            losses = [work([at]) for at in range(len(step))]
+        loss = torch.stack(losses).sum()
+        if not loss.isfinite():
+            raise RuntimeError(f"training diverged at step {self.state.global_step}; lower the learning rate")
+        return loss
+
+    def _logits(self, model: Any, batch: list[Labelled]) -> Tensor:
+        rows = [row for row, _ in batch]
+        ids = [torch.from_numpy(row.ids).long().to(self.args.device) for row in rows]
+        padded = pad_sequence(ids, batch_first=True, padding_value=self.pad_id)
+        mask = pad_sequence([torch.ones_like(row) for row in ids], batch_first=True)
+        logits = model(input_ids=padded, attention_mask=mask).logits
+        return logits.flatten(0, 1)[kept_positions(rows, padded.shape[1])]
+
+
+def _is_fast(model: Any) -> bool:
+    kinds = ("attention", "embedding", "mlp", "classifier")
+    return modernbert.supports(model) and not any(getattr(model.config, f"{kind}_dropout") for kind in kinds)
+
+
+class _Watcher(TrainerCallback):
+    """Shows progress, and asks for a checkpoint by the clock, since a step can take any time."""
+
+    def __init__(self, bar: Any) -> None:
+        self.bar, self.saved_at = bar, -math.inf
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar.update()
+        is_last = state.global_step == state.max_steps
+        control.should_save = is_last or time.monotonic() - self.saved_at > _SAVE_SECONDS
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
+        if "loss" in logs:
+            self.bar.set_postfix(loss=f"{logs['loss']:.3f}")
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        newest = Path(args.output_dir, f"checkpoint-{state.global_step}")
+        (newest / _COMPLETE).touch()
+        for older in set(newest.parent.glob("checkpoint-*")) - {newest}:
+            shutil.rmtree(older)
+        self.saved_at = time.monotonic()

@@ -1,0 +1,83 @@
+"""Which weights learn, and how they are saved."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+from lettucedetect.detectors import checkpoint
+from lettucedetect.engine import adapters, loading
+
+_RANK = 16
+_FROZEN = 0.28  # The lowest layers get no adapter, which spares their share of the backward pass.
+_LAYER = re.compile(r"\.(\d+)\.")
+
+
+class Learner:
+    """A base model made ready to train. A base that is an adapter folder goes on training its adapter."""
+
+    def __init__(self, base: Any, full: bool) -> None:
+        saved = checkpoint.Checkpoint(base, {})
+        model, untrained = saved.model(AutoModelForTokenClassification, None, merge=full)
+        checkpoint.check_labels(model)
+        self.full, self.tokenizer, folder = full, saved.tokenizer(AutoTokenizer), saved.adapter_folder
+        self.base = os.path.abspath(saved.base) if os.path.isdir(saved.base) else str(saved.base)
+        self.reads = (saved.path, self.base)
+        if stray := {name for name in untrained if name.startswith(f"{model.base_model_prefix}.")}:
+            loading.refuse_untrained(base, stray)
+        if "classifier.weight" in untrained:  # Start from "mostly supported", not from noise.
+            with torch.no_grad():
+                model.classifier.weight.zero_()
+                model.classifier.bias.copy_(torch.tensor([1.0, -1.0]))
+        self.max_positions = loading.usable_length(model, 2**31)
+        if full:
+            self.model = model
+        elif folder:
+            self.model = PeftModel.from_pretrained(model, folder, is_trainable=True)
+        else:
+            self.model = get_peft_model(model, _adapter_for(model, untrained))
+        self.digest = loading.digest(model, self.tokenizer)
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the weights, and let go of them. Returns what the folder's record must hold."""
+        model = vars(self).pop("model")
+        if self.full:
+            model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+            return {}
+        model.peft_config["default"].base_model_name_or_path = self.base
+        model.save_pretrained(folder, save_embedding_layers=False)
+        (folder / "README.md").unlink(missing_ok=True)  # peft's blank model card.
+        halved = {name: weight.half() for name, weight in load_file(folder / adapters.WEIGHTS).items()}
+        save_file(halved, folder / adapters.WEIGHTS, {"format": "pt"})
+        return {"base_digest": adapters.Adapter(folder).base_digest(model.unload())}
+
+    def store_threshold(self, folder: Path, threshold: float) -> None:
+        """An adapter has no config of its own, so its threshold is read from the record."""
+        if self.full:
+            config = json.loads((folder / "config.json").read_bytes()) | {checkpoint.THRESHOLD: threshold}
+            (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+
+
+def _adapter_for(model: Any, untrained: set[str]) -> LoraConfig:
+    depths = {
+        name: int(found[1])
+        for name, module in model.named_modules()
+        if isinstance(module, torch.nn.Linear) and (found := _LAYER.search(name))
+    }
+    if not depths:
+        raise ValueError(f"{type(model).__name__} has no numbered linear layers to adapt; train it in full")
+    first = int(_FROZEN * (max(depths.values()) + 1))
+    return LoraConfig(
+        task_type="TOKEN_CLS",
+        r=_RANK,
+        lora_alpha=_RANK,
+        target_modules=[name for name, depth in depths.items() if depth >= first],
+        modules_to_save=sorted({name.rpartition(".")[0] for name in untrained} - {"classifier"}) or None,
+    )

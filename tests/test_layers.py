@@ -1,0 +1,34 @@
+"""Imports go one way, as docs/architecture.md says."""
+
+import ast
+from pathlib import Path
+
+import lettucedetect
+
+LAYERS = [
+    {"schema"},
+    {"checks"},
+    {"prompts"},
+    {"engine"},
+    {"detectors", "redaction", "datasets"},
+    {"models"},
+    {"training"},
+    {"jobs"},
+    {"cli"},
+    {"__main__", "__init__"},
+]
+
+
+def test_a_layer_imports_only_itself_and_lower_ones():
+    height = {name: at for at, names in enumerate(LAYERS) for name in names}
+    root, upward = Path(lettucedetect.__file__).parent, []
+    for path in root.rglob("*.py"):
+        own = path.relative_to(root).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("lettucedetect"):
+                used = {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names} - {
+                    own,
+                    "__version__",
+                }
+                upward += [(path.name, name) for name in used if height[name] >= height[own]]
+    assert upward == []
