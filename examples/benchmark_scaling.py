@@ -1,13 +1,13 @@
 """Measure how time and memory grow with the input. Each run is a fresh process. Needs Linux or macOS.
 
-    python examples/benchmark_scaling.py [context] [score] [redact]
+    python examples/benchmark_scaling.py [context] [score] [redact] [--scale 0.1]
 
 "context" uses the starter. The others use a tiny random model, so that the work around it shows.
 """
 
+import argparse
 import json
 import random
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -66,7 +66,7 @@ def measure(job: str, size: int) -> str:
         return f"{job} {size:,}: {time.perf_counter() - began:.1f} s, peak {peak_bytes('cpu') / 1e6:,.0f} MB"
 
 
-def job_overhead() -> str:
+def job_overhead(rows: int) -> str:
     """The time that the job spends outside the batch call, as a share of that call, on the starter."""
     inside = []
 
@@ -79,17 +79,21 @@ def job_overhead() -> str:
 
     with tempfile.TemporaryDirectory() as folder:
         detector = Timed("starter", device="cpu")
-        write_answers(f"{folder}/in", 100)
+        write_answers(f"{folder}/in", rows)
         began = time.perf_counter()
         score_file(detector, f"{folder}/in", f"{folder}/out")
         extra = (time.perf_counter() - began) / sum(inside) - 1
-        return f"score, 100 rows on the starter: {extra:.1%} over the batch call"
+        return f"score, {rows} rows on the starter: {extra:.1%} over the batch call"
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes")
+    options = parser.parse_args()
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        for job in sys.argv[1:] or SIZES:
+        for job in options.jobs or SIZES:
             for size in SIZES[job]:
-                print(fresh.submit(measure, job, size).result(), flush=True)
+                print(fresh.submit(measure, job, int(size * options.scale)).result(), flush=True)
             if job == "score":
-                print(fresh.submit(job_overhead).result(), flush=True)
+                print(fresh.submit(job_overhead, int(100 * options.scale)).result(), flush=True)

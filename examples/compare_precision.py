@@ -24,26 +24,27 @@ rows = [json.loads(line) for line in options.data.read_bytes().splitlines()]
 prompts, answers = [row["prompt"] for row in rows], [row["answer"] for row in rows]
 
 
-def measure(precision: str) -> tuple[np.ndarray, float]:
-    """Every answer token's probability, and span F1 against the labels, from one pass."""
+def measure(precision: str) -> tuple[np.ndarray, np.ndarray, float]:
+    """Every answer token's probability and decision, and span F1 against the labels, from one pass."""
     detector = TransformerDetector(options.model, device=options.device, precision=precision)
     results = detector.predict_prompt_batch(prompts, answers, progress=True)
     probs = [np.array([token["prob"] for token in tokens[:-1]]) for tokens in results]
     overlaps = []
     for row, found, tokens in zip(rows, probs, encoder_for(detector.tokenizer).tokens(answers), strict=True):
-        spans, _ = to_spans(row["answer"], tokens.offsets, found, 0.5)
+        spans, _ = to_spans(row["answer"], tokens.offsets, found, detector.threshold)
         gold, flagged = ([(span["start"], span["end"]) for span in side] for side in (row["labels"], spans))
         overlaps.append(metrics.character_overlap(gold, flagged))
-    return np.concatenate(probs), metrics.span_scores(overlaps)["f1"]
+    joined = np.concatenate(probs)
+    return joined, joined > detector.threshold, metrics.span_scores(overlaps)["f1"]
 
 
-exact, exact_f1 = measure("fp32")
+exact, exact_flags, exact_f1 = measure("fp32")
 print(f"fp32: {len(rows)} rows, {len(exact):,} answer tokens, span F1 {exact_f1:.4f}", flush=True)
 for precision in options.precisions:
-    probs, f1 = measure(precision)
+    probs, flags, f1 = measure(precision)
     print(
-        f"{precision}: {np.mean((probs > 0.5) == (exact > 0.5)):.2%} of decisions equal, "
-        f"F1 of flagged tokens {metrics.example_scores(exact > 0.5, probs > 0.5)['f1']:.3f}, "
+        f"{precision}: {np.mean(flags == exact_flags):.2%} of decisions equal, "
+        f"F1 of flagged tokens {metrics.example_scores(exact_flags, flags)['f1']:.3f}, "
         f"span F1 {f1:.4f}, probabilities off by {abs(probs - exact).mean():.1e} on average "
         f"and {abs(probs - exact).max():.1e} at most",
         flush=True,

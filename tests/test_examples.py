@@ -1,26 +1,68 @@
-"""The examples and the README's first command, on the real models."""
+"""Every example, on the real models and small inputs."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.real_model
+from lettucedetect import Redactor, TransformerDetector
+from tests import fakes, isolated
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+PLAIN = {
+    "rag_evaluation.py": "6 verdicts match",
+    "dataset_map.py": "[' Singapore']",
+    "benchmark.py --workloads short --scale 0.05 --rounds 1 --contenders fp32": "| fp32 |",
+    "benchmark_redaction.py rows.jsonl --rounds 1": "| redact_many |",
+    "benchmark_scaling.py redact --scale 0.01": "redact 1,000:",
+    "compare_precision.py rows.jsonl int8": "of decisions equal",
+    "sample_rows.py rows.jsonl 1": '"prompt"',
+}
+ON_RAY = {
+    "ray_data.py": "14 days in the <LOC> region",
+    "benchmark_ray.py rows.jsonl --workers 2": "| 2 |",
+}
 
 
-@pytest.mark.parametrize(
-    ("command", "expected"),
-    [
-        ("-m lettucedetect score examples/answers.jsonl --model starter", '"text": " Singapore"'),
-        ("examples/rag_evaluation.py", "6 verdicts match"),
-        ("examples/dataset_map.py", "[' Singapore']"),
-        ("examples/benchmark.py --workloads short --scale 0.05 --rounds 1 --contenders fp32", "| fp32 |"),
-    ],
-)
-def test_it_runs(command, expected):
-    done = subprocess.run(
-        [sys.executable, *command.split()], cwd=Path(__file__).parents[1], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert expected in done.stdout
+@pytest.fixture
+def run(tmp_path):
+    text = "Ada Lovelace was born in 1815."
+    row = {"prompt": text, "answer": "She was born in 1851.", "labels": [{"start": 16, "end": 20}]}
+    row |= {"text": text, "spans": [{"start": 0, "end": 12, "label": "PERSON"}]}
+    fakes.write_rows(tmp_path / "rows.jsonl", [row] * 2)
+
+    def output(command, wrap=lambda *arguments: [sys.executable, *arguments], **environment):
+        script, *arguments = command.split()
+        done = subprocess.run(
+            wrap(EXAMPLES / script, *arguments),
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return output
+
+
+def test_none_is_left_out():
+    scripts = {path.name for path in EXAMPLES.glob("*.py") if not path.name.startswith("test_")}
+    assert scripts == {command.split()[0] for command in PLAIN | ON_RAY}
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("command", PLAIN)
+def test_it_runs(run, command):
+    assert PLAIN[command] in run(command)
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("command", ON_RAY)
+def test_it_runs_on_ray(run, command):
+    if not isolated.available():
+        pytest.skip("needs unshare -rn")
+    TransformerDetector("starter"), Redactor("dslim/bert-base-NER")  # Downloads, which Ray can't do in there.
+    assert ON_RAY[command] in run(command, isolated.command, HF_HUB_OFFLINE="1")
