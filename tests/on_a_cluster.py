@@ -31,8 +31,9 @@ def check_map_batches(ray, checkpoint, tagger):
     rows = scored.take_all()
     expected = TransformerDetector(checkpoint).score_batch([["sky", "cafe"]] * 3, answers[1:])
     assert [row["score"] for row in rows[1:]] == pytest.approx([row["score"] for row in expected], abs=1e-4)
-    assert (rows[0]["hallucinated"], rows[0]["error"]) == (None, "the answer must be a string, got None")
-    assert {row["threads"] for row in rows} == {2}
+    assert rows[0]["hallucinated"] is None, rows
+    assert rows[0]["error"].startswith("the answer must be a string"), rows
+    assert {row["threads"] for row in rows} == {2}, rows
 
     options = {"model": tagger, "column": "answer"}
     rows = data.map_batches(RayRedactor, fn_constructor_kwargs=options, num_cpus=1, **common).take_all()
@@ -53,6 +54,7 @@ def check_joining_by_address(ray, source, checkpoint, folder):
         return subprocess.run([*command, *options], capture_output=True, text=True).stderr
 
     assert "Wrote" in (said := score(checkpoint)), said
+    assert len(said.splitlines()) == 5, said  # The columns, two bad rows, the rate and the folder.
     assert "could not load '/no/such/model'" in (said := score("/no/such/model")), said
     assert "Traceback" not in said, said
     assert len(fakes.parse_lines((folder / "part-000000000000.jsonl").read_text())) == 1000

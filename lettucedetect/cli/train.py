@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
         encoding=options.encoding,
         resume=options.resume,
         overwrite=options.overwrite,
-        progress=sys.stderr.isatty(),
+        progress=True,
         **shared.given(options, _FLAGS),
     )
     write(

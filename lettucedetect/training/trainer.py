@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import sys
 import time
 from collections.abc import Sequence
 from operator import itemgetter
@@ -58,7 +59,8 @@ def fit(
     saved = [mark.parent for mark in folder.glob(f"checkpoint-*/{_COMPLETE}")]
     last = max(saved, key=_number, default=None)
     done = _number(last) if last else 0
-    with tqdm(total=len(steps), initial=done, unit="step", smoothing=0, disable=not progress) as bar:
+    pace = {"smoothing": 0, "mininterval": 0.1 if sys.stderr.isatty() else 60, "maxinterval": 120}
+    with tqdm(total=len(steps), initial=done, unit="step", disable=not progress, **pace) as bar:
         trainer = _StepTrainer(model, arguments, itemgetter(0), [{"step": step} for step in steps])
         trainer.pad_id = pad_id
         trainer.remove_callback(PrinterCallback)
@@ -134,7 +136,7 @@ class _Watcher(TrainerCallback):
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         if "loss" in logs:
-            self.bar.set_postfix(loss=f"{logs['loss']:.3f}")
+            self.bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         newest = Path(args.output_dir, f"checkpoint-{state.global_step}")

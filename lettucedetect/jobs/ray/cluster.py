@@ -36,6 +36,7 @@ def import_ray(address: str) -> Any:
             "--ray local cannot keep Ray on loopback once it has been imported in this process"
         )
     os.environ.update(_LOCAL if address == "local" else {})
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Each Ray Data actor pool logs a false alarm.
     checks.extra("ray.data", "ray")
     return sys.modules["ray"]
 

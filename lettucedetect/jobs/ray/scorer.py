@@ -4,6 +4,7 @@ One task on the driver's node reads the input, and the results come back to the 
 workers need no shared files, and a block that Ray runs again after a kill is still saved only once.
 """
 
+import inspect
 import logging
 import os
 import pickle
@@ -15,7 +16,6 @@ from typing import Any
 
 import ray
 import ray.data
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from lettucedetect import checks
 from lettucedetect.jobs.answers import AnswerFile, Item
@@ -70,7 +70,7 @@ class ClusterScorer:
 
     def _blocks(self, start: int) -> Any:
         size = min(ROWS_AT_ONCE, -(-(self._rows - start) // (self._pool.size * _BLOCKS_EACH)))
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
         context.enable_progress_bars = False
@@ -78,15 +78,16 @@ class ClusterScorer:
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         seed: Any = ray.data.from_items([{"start": start}])
         read = seed.map_batches(
-            _read, fn_args=(self._answers, os.getcwd(), size), num_cpus=0, scheduling_strategy=here
+            _read, fn_args=(self._answers, os.getcwd(), size), num_cpus=0, label_selector=here
         )
-        return read.map_batches(
-            _Worker,
-            fn_constructor_args=self._arguments,
-            compute=ray.data.ActorPoolStrategy(size=self._pool.size, max_tasks_in_flight_per_actor=2),
-            max_task_retries=_RETRIES,
-            **self._pool.resources,
-        )
+        actors = ray.data.ActorPoolStrategy(size=self._pool.size, max_tasks_in_flight_per_actor=2)
+        options = self._pool.resources
+        # Ray means to drop this way to pass options in 2.64, and offers no other for this one.
+        if "ray_remote_args" in inspect.signature(read.map_batches).parameters:
+            options = options | {"max_task_retries": _RETRIES}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+            return read.map_batches(_Worker, fn_constructor_args=self._arguments, compute=actors, **options)
 
 
 def _read(batch: Any, answers: AnswerFile, folder: str, size: int) -> Iterator[dict[str, list[bytes]]]:
