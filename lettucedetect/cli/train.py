@@ -33,8 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from lettucedetect.jobs.read import is_stream
     from lettucedetect.jobs.train import train_file
 
+    if not is_stream(options.input):  # Say the columns before the long part. A pipe can be read only once.
+        shared.open_input(options, ("source", "labels"))
     result = train_file(
         options.input,
         options.output,
