@@ -86,6 +86,7 @@ def test_it_finds_spans_in_new_rows_and_a_copy_gives_the_same(trained, tmp_path)
         "adapter_model.safetensors",
         "lettucedetect.json",
     ]
+    assert len({path.stat().st_mode for path in folder.iterdir()}) == 1  # Whoever can read one can read all.
 
 
 def test_merging_agrees_with_peft(trained, encoder, detect):

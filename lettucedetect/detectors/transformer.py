@@ -160,7 +160,7 @@ class TransformerDetector(BatchDetector):
         )
         parts, answers = chunker.plan(examples, truncate=self.overflow == "truncate")
 
-        spell = cache(lambda id_: tokenizer.decode([id_]))
+        spell = cache(lambda id_: tokenizer.decode([id_], clean_up_tokenization_spaces=False))
         results: list[Any] = [None] * len(examples)
         failures = {}
         for index, probs in self._probabilities(runner, parts):

@@ -69,5 +69,7 @@ class ModelFolder:
             (self.path / Path(name).name).unlink(missing_ok=True)
         record = {"format": checkpoint.FORMAT_VERSION, "lettucedetect": __version__, **record, "files": names}
         (self.draft / checkpoint.RECORD).write_text(json.dumps(record, indent=2) + "\n")
+        for name in names:  # safetensors makes its files private, whatever the umask.
+            shutil.copymode(self.draft / checkpoint.RECORD, self.draft / name)
         for name in (checkpoint.RECORD, *names):
             (self.draft / name).replace(self.path / name)
