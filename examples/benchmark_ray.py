@@ -2,7 +2,7 @@
 
     python examples/benchmark_ray.py ROWS.jsonl
 
-Start-up is the time of the same job on one trivial row.
+Start-up is the time of the same job on one trivial row for each worker.
 """
 
 import argparse
@@ -33,9 +33,9 @@ def seconds(source: Path, workers: int) -> float:
 print("| Workers | Whole job, s | Start-up, s | Rows/s after it | Ratio, whole job | Ratio after it |")
 print("|---" * 6 + "|")
 with tempfile.TemporaryDirectory() as folder:
-    trivial, times = Path(folder, "one.jsonl"), []
-    trivial.write_text(json.dumps({"prompt": "a", "answer": "a"}))
+    trivial, times = Path(folder, "trivial.jsonl"), []
     for workers in options.workers:
+        trivial.write_text((json.dumps({"prompt": "a", "answer": "a"}) + "\n") * workers)
         start_up, whole = seconds(trivial, workers), seconds(options.data, workers)
         times.append((whole, working := whole - start_up))
         print(

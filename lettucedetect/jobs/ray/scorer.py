@@ -69,7 +69,9 @@ class ClusterScorer:
             raise RuntimeError(f"Ray stopped before row {missed.row}; --resume finishes the job")
 
     def _blocks(self, start: int) -> Any:
-        size = min(ROWS_AT_ONCE, -(-(self._rows - start) // (self._pool.size * _BLOCKS_EACH)))
+        left = self._rows - start
+        workers = min(self._pool.size, left)
+        size = min(ROWS_AT_ONCE, -(-left // (workers * _BLOCKS_EACH)))
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
@@ -80,7 +82,7 @@ class ClusterScorer:
         read = seed.map_batches(
             _read, fn_args=(self._answers, os.getcwd(), size), num_cpus=0, label_selector=here
         )
-        actors = ray.data.ActorPoolStrategy(size=self._pool.size, max_tasks_in_flight_per_actor=2)
+        actors = ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2)
         options = self._pool.resources
         # Ray means to drop this way to pass options in 2.64, and offers no other for this one.
         if "ray_remote_args" in inspect.signature(read.map_batches).parameters:
