@@ -83,6 +83,7 @@ def test_flags_that_cannot_work_are_usage_errors(cli, arguments, cause):
     ],
 )
 def test_a_missing_extra_names_its_install_command(cli, monkeypatch, module, arguments, extra):
+    fakes.write_rows(Path("in.jsonl"), [{"prompt": "sky", "answer": "red", "labels": []}])
     monkeypatch.setitem(sys.modules, module, None)
     done = cli(*arguments)
     assert done.code == 1
