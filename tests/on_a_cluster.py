@@ -53,10 +53,12 @@ def check_joining_by_address(ray, source, checkpoint, folder):
         command = [sys.executable, "-m", "lettucedetect", "score", source, "-o", folder, "--model", model]
         return subprocess.run([*command, *options], capture_output=True, text=True).stderr
 
-    assert "Wrote" in (said := score(checkpoint)), said
+    said = score(checkpoint)
+    assert "Wrote" in said, said
     lines = [line for line in said.splitlines() if "RAY_BACKEND_LOG_LEVEL" not in line]  # Ray always says it.
     assert len(lines) == 5, said  # The columns, two bad rows, the rate and the folder.
-    assert "could not load '/no/such/model'" in (said := score("/no/such/model")), said
+    said = score("/no/such/model")
+    assert "could not load '/no/such/model'" in said, said
     assert "Traceback" not in said, said
     assert len(fakes.parse_lines((folder / "part-000000000000.jsonl").read_text())) == 1000
 
