@@ -8,6 +8,7 @@ import inspect
 import logging
 import os
 import pickle
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from lettucedetect.models.inference import HallucinationDetector
 
 _BLOCKS_EACH = 16  # A small input is cut finer, so that the workers finish together.
 _RETRIES = 3  # Of one block. Ray's default would try for ever a row that kills its worker.
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception): ", re.MULTILINE)
 
 
 class ClusterScorer:
@@ -118,12 +120,9 @@ class _Worker:
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    """Ray's messages are whole tracebacks. Keep the end, which has the cause."""
+    """Ray's messages are whole tracebacks, unless a worker crashed. Keep the last exception's text."""
     try:
         yield
     except ray.exceptions.RayError as error:
-        is_crash = isinstance(error, ray.exceptions.RayActorError) and "Traceback" not in str(error)
-        lines = str(error).strip().splitlines()
-        raise RuntimeError(
-            f"a Ray worker failed: {' '.join(lines)[:600] if is_crash else lines[-1]}"
-        ) from error
+        said = _EXCEPTION.split(str(error))[-1]
+        raise RuntimeError(f"a Ray worker failed: {' '.join(said.split())[:600]}") from error
