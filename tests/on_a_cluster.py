@@ -32,7 +32,8 @@ def check_map_batches(ray, checkpoint, tagger):
     expected = TransformerDetector(checkpoint).score_batch([["sky", "cafe"]] * 3, answers[1:])
     assert [row["score"] for row in rows[1:]] == pytest.approx([row["score"] for row in expected], abs=1e-4)
     assert rows[0]["hallucinated"] is None, rows
-    assert rows[0]["error"].startswith("the answer must be a string"), rows
+    # Ray may hand a null over as NaN.
+    assert rows[0]["error"] in [f"the answer must be a string, got {null}" for null in ("None", "NaN")], rows
     assert {row["threads"] for row in rows} == {2}, rows
 
     options = {"model": tagger, "column": "answer"}
