@@ -3,6 +3,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 from hypothesis import settings
 
 from lettucedetect import TransformerDetector
@@ -44,6 +45,14 @@ def shared():
         return path
 
     return find
+
+
+@pytest.fixture
+def cpu_with(monkeypatch):
+    """Makes the CPU report these features alone. Their kernels then run, emulated if need be."""
+    return lambda *names: monkeypatch.setattr(
+        torch.cpu, "get_capabilities", lambda: dict.fromkeys(names, True)
+    )
 
 
 @pytest.fixture

@@ -5,13 +5,27 @@ import string
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
-from transformers import ModernBertConfig, ModernBertForTokenClassification, PreTrainedTokenizerFast
+from transformers import (
+    ModernBertConfig,
+    ModernBertForTokenClassification,
+    OpenAIPrivacyFilterConfig,
+    OpenAIPrivacyFilterForTokenClassification,
+    PreTrainedTokenizerFast,
+)
 
 CONTROLS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "<|endoftext|>"]
 PAD, UNK, CLS, SEP = range(4)
 WORDS = "sky is blue it red paris big cafe the a green evidence claim filler passage hi ada test bob".split()  # noqa: SIM905
+
+
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs MPS")),
+]
 
 
 def _wrap(backend, framed=True, **options):
@@ -128,6 +142,29 @@ def tiny_model(kind=ModernBertForTokenClassification, config=None, **overrides):
         for name, weight in model.named_parameters():
             is_gain = weight.ndim == 1 and name.endswith("weight")
             weight.normal_(float(is_gain), 1.2 * weight.shape[-1] ** -0.5)
+    return model
+
+
+def tiny_filter(**overrides):
+    """The architecture of openai/privacy-filter, with weights that bf16 holds exactly."""
+    settings = {
+        "vocab_size": 300,
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "head_dim": 16,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "num_local_experts": 6,
+        "num_experts_per_tok": 2,
+        "pad_token_id": id_of("is"),
+        "eos_token_id": SEP,
+    }
+    model = tiny_model(
+        OpenAIPrivacyFilterForTokenClassification, OpenAIPrivacyFilterConfig(**settings | overrides)
+    )
+    for name, weight in model.named_parameters():
+        weight.data = weight.data if name.endswith("sinks") else weight.data.bfloat16().float()
     return model
 
 

@@ -1,5 +1,7 @@
 """Checks that need a running Ray. test_ray_cluster.py runs this file inside its namespace."""
 
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +11,9 @@ import pytest
 import torch
 
 from lettucedetect import RayDetector, RayRedactor, Redactor, TransformerDetector, score_file
-from lettucedetect.jobs.ray.cluster import connect
+from lettucedetect.jobs.answers import AnswerFile
+from lettucedetect.jobs.ray.cluster import Pool, connect
+from lettucedetect.jobs.score import Job
 from tests import fakes
 
 
@@ -64,8 +68,21 @@ def check_joining_by_address(ray, source, checkpoint, folder):
     assert len(fakes.parse_lines((folder / "part-000000000000.jsonl").read_text())) == 1000
 
 
+def check_gpu_workers(source, checkpoint, folder):
+    """Ray only counts GPUs, so a cluster can claim one that is not there."""
+    from lettucedetect.jobs.ray.scorer import ClusterScorer  # It imports Ray, which `connect` must do first.
+
+    answers = AnswerFile(source)
+    arguments = {"model_path": checkpoint, "device": "cpu", "precision": "auto"}
+    scorer = ClusterScorer(Pool(1, {"num_cpus": 1, "num_gpus": 1}), answers, 1200, arguments, 0)
+    assert Job(answers, folder, None, False, False, in_parts=True).run(scorer, False).scored == 1198
+    assert json.loads((folder / ".meta.json").read_text())["settings"]["precision"] != "auto"
+
+
 if __name__ == "__main__":
     source, checkpoint, tagger, folder = sys.argv[1:]
-    with connect("local", 1):
+    os.environ["RAY_OVERRIDE_RESOURCES"] = '{"GPU": 1}'
+    with connect("local", 1, gpus_per_worker=1):
         check_map_batches(sys.modules["ray"], checkpoint, tagger)
         check_joining_by_address(sys.modules["ray"], source, checkpoint, Path(folder))
+        check_gpu_workers(source, checkpoint, Path(f"{folder}-gpu"))

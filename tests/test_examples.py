@@ -1,6 +1,7 @@
-"""Every example, on the real models and small inputs."""
+"""Every example and benchmark, on the real models and small inputs."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,19 +11,20 @@ import pytest
 from lettucedetect import Redactor, TransformerDetector
 from tests import fakes, isolated
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+ROOT = Path(__file__).parents[1]
 PLAIN = {
-    "rag_evaluation.py": "6 verdicts match",
-    "dataset_map.py": "[' Singapore']",
-    "benchmark.py --workloads short --scale 0.05 --rounds 1 --contenders fp32": "| fp32 |",
-    "benchmark_redaction.py rows.jsonl --rounds 1": "| redact_many |",
-    "benchmark_scaling.py redact --scale 0.01": "redact 1,000:",
-    "compare_precision.py rows.jsonl int8": "of decisions equal",
-    "sample_rows.py rows.jsonl 1": '"prompt"',
+    "examples/rag_evaluation.py": "6 verdicts match",
+    "examples/dataset_map.py": "[' Singapore']",
+    "benchmarks/detection.py --workloads short --scale 0.05 --rounds 1 --contenders auto": "| auto |",
+    "benchmarks/redaction.py rows.jsonl --model dslim/bert-base-NER --workloads short --rounds 1": "| fp32 |",
+    "benchmarks/recall.py rows.jsonl --model dslim/bert-base-NER": "| PERSON | 2 | 100.0% |",
+    "benchmarks/scaling.py redact --scale 0.01": "redact 1,000:",
+    "benchmarks/precision.py rows.jsonl int8": "| int8 |",
+    "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',
 }
 ON_RAY = {
-    "ray_data.py": "14 days in the <LOC> region",
-    "benchmark_ray.py rows.jsonl --workers 2": "| 2 |",
+    "examples/ray_data.py": "14 days in the <LOC> region",
+    "benchmarks/ray_workers.py rows.jsonl --workers 2": "| 2 |",
 }
 
 
@@ -36,7 +38,7 @@ def run(tmp_path):
     def output(command, wrap=lambda *arguments: [sys.executable, *arguments], **environment):
         script, *arguments = command.split()
         done = subprocess.run(
-            wrap(EXAMPLES / script, *arguments),
+            wrap(ROOT / script, *arguments),
             cwd=tmp_path,
             env=os.environ | environment,
             capture_output=True,
@@ -49,7 +51,14 @@ def run(tmp_path):
 
 
 def test_none_is_left_out():
-    scripts = {path.name for path in EXAMPLES.glob("*.py") if not path.name.startswith("test_")}
+    files = [*ROOT.glob("examples/*.py"), *ROOT.glob("benchmarks/*.py")]
+    sources = "".join(path.read_text() for path in files)
+    scripts = {
+        path.relative_to(ROOT).as_posix()
+        for path in files
+        if not path.name.startswith("test_")
+        and not re.search(rf"^(from|import) {path.stem}\b", sources, re.M)
+    }
     assert scripts == {command.split()[0] for command in PLAIN | ON_RAY}
 
 

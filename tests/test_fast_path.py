@@ -1,6 +1,5 @@
 """The fast forward against the stock model, on tiny random weights."""
 
-import copy
 import json
 import threading
 from pathlib import Path
@@ -11,16 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lettucedetect import TransformerDetector
-from lettucedetect.engine import modernbert
+from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.rows import encoder_for
-from tests.fakes import TOKENIZER, probs, save, tiny_model, words
+from tests.fakes import DEVICES, TOKENIZER, probs, save, tiny_model, words
 
 MODES = [{}, {"fast": False}, {"attn_implementation": "eager"}]
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
-    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs MPS")),
-]
 
 
 def pairs_of(*lengths):
@@ -40,10 +34,16 @@ def stock(model, prompts, answers):
     return pytest.approx(found, abs=2e-5)
 
 
-def tokens_seen(module):
-    seen = []
-    module.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape[:-1].numel()))
-    return seen
+@pytest.fixture
+def gelu(mocker):
+    """Sees the tokens that each MLP works on, without watching the model."""
+    return mocker.spy(torch.nn.functional, "gelu")
+
+
+def tokens_seen(gelu):
+    return sum(
+        call.args[0].shape[:-1].numel() for call in gelu.call_args_list if call.args[0].shape[-1] == 48
+    )
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -108,67 +108,54 @@ def test_rotary_settings_come_from_the_checkpoint(tmp_path, rope):
     assert found != stock(tiny_model(), *pairs)
 
 
+@pytest.mark.parametrize("features", [["avx2"], ["avx2", "sse4a"]], ids=["Intel", "AMD"])
 @pytest.mark.parametrize("bias", [False, True])
-def test_wide_layers_agree_whichever_library_multiplies(detect, bias):
+def test_wide_layers_agree_whichever_library_multiplies(detect, cpu_with, features, bias):
+    cpu_with(*features)
     model = tiny_model(hidden_size=256, intermediate_size=256, num_hidden_layers=2, attention_bias=bias)
-    for pairs in (pairs_of(300, 290, 40), pairs_of(30)):
+    for pairs in (pairs_of(300, 290, 40), pairs_of(30), pairs_of(1100)):
         assert probs(detect(model).predict_prompt_batch(*pairs)) == stock(model, *pairs)
 
 
-def test_padding_and_the_last_layers_prompt_are_skipped(detect):
-    detector = detect(tiny_model())
-    first, last = (tokens_seen(detector.model.model.layers[index].mlp) for index in (0, -1))
-    calls = []
-    detector.model.register_forward_pre_hook(
-        lambda _, args, kwargs: calls.append((args, list(kwargs))), with_kwargs=True
-    )
-    found = detector.predict_prompt_batch(*pairs_of(100, 10, 30))
-    assert (sum(first), sum(last)) == (140, len(probs(found)))
-    assert calls == [((), ["input_ids", "attention_mask"])]
+def test_padding_and_the_last_layers_prompt_are_skipped(detect, gelu):
+    found = detect(tiny_model()).predict_prompt_batch(*pairs_of(100, 10, 30))
+    assert tokens_seen(gelu) == 3 * 140 + len(probs(found))
 
 
 @pytest.mark.parametrize("mode", MODES[1:])
-def test_the_other_modes_use_the_stock_model(detect, mode):
-    detector = detect(detect(tiny_model()).model, **mode)
-    seen = tokens_seen(detector.model.model.layers[-1].mlp)
-    detector.predict_prompt_batch(*pairs_of(100, 10))
-    assert seen == [200]
+def test_the_other_modes_use_the_stock_model(detect, gelu, mode):
+    detect(tiny_model(), **mode).predict_prompt_batch(*pairs_of(100, 10))
+    assert tokens_seen(gelu) == 4 * 200
 
 
-def test_the_model_stays_an_ordinary_model(detect, tmp_path):
+def test_the_model_stays_an_ordinary_model(detect, gelu, tmp_path):
     detector, pairs = detect(tiny_model()), pairs_of(40, 9)
     output = detector.model(
         torch.tensor([[2, 7, 3]]), labels=torch.tensor([[0, 1, 0]]), output_hidden_states=True
     )
     assert output.loss.requires_grad
     assert len(output.hidden_states) == 5
-    seen = tokens_seen(detector.model.model.layers[0].mlp)
+    gelu.reset_mock()
     expected = probs(detector.predict_prompt_batch(*pairs))
-    assert sum(seen) == 49
+    assert tokens_seen(gelu) == 3 * 49 + len(expected)
 
     assert probs(
         TransformerDetector(save(tmp_path, detector.model), device="cpu").predict_prompt_batch(*pairs)
     ) == pytest.approx(expected, abs=1e-6)
-    detector.model = copy.deepcopy(detector.model).to(torch.float64)
+    detector.model = tiny_model().to(torch.float64)
     detector.model.model.layers[1].mlp.Wo.weight.data.mul_(2)
     assert probs(detector.predict_prompt_batch(*pairs)) == stock(detector.model, *pairs)
 
 
-def test_a_hook_on_a_whole_layer_still_fires(detect):
-    detector = detect(tiny_model())
-    seen = tokens_seen(detector.model.model.layers[1])
-    detector.predict_prompt_batch(*pairs_of(40, 9))
-    assert seen == [80]
-
-
 @pytest.mark.parametrize("threads", [2, 4])
-def test_rows_spread_over_cores_and_thread_settings_stay(detect, threads):
+def test_rows_spread_over_cores_and_thread_settings_stay(detect, mocker, threads):
     before, pairs = torch.get_num_threads(), pairs_of(50, 50)
-    detector, workers, inherited = detect(tiny_model()), [], []
-    detector.model.head.register_forward_hook(lambda *_: workers.append(torch.get_num_threads()))
+    expected, workers, inherited, gelu = stock(tiny_model(), *pairs), [], [], torch.nn.functional.gelu
+    mocker.patch("torch.nn.functional.gelu", lambda x: workers.append(torch.get_num_threads()) or gelu(x))
+    detector = detect(tiny_model())
     torch.set_num_threads(threads)
     try:
-        assert probs(detector.predict_prompt_batch(*pairs)) == stock(tiny_model(), *pairs)
+        assert probs(detector.predict_prompt_batch(*pairs)) == expected
         later = threading.Thread(target=lambda: inherited.append(torch.get_num_threads()))
         later.start()
         later.join()
@@ -176,11 +163,11 @@ def test_rows_spread_over_cores_and_thread_settings_stay(detect, threads):
     finally:
         torch.set_num_threads(before)
     if "backend: OpenMP" in torch.__config__.parallel_info():
-        assert workers == [threads // 2] * 2
+        assert set(workers) == {threads // 2}
 
 
 def test_the_forward_never_reads_a_value_back_from_the_device():
     """Meta tensors have no values, so anything that would synchronise a GPU fails here."""
     model, encoder = tiny_model().to("meta"), encoder_for(TOKENIZER)
     rows = [encoder.pair(ids, ids[:3], range(4)) for ids in encoder.ids([words(300), words(5)])]
-    assert modernbert.encode(model.model, model.config, rows).shape == (8, 32)
+    assert ModernBert(model).outputs(rows).shape == (8, 2)

@@ -3,9 +3,10 @@
 import pytest
 import torch
 
-from lettucedetect import PredictionError
-from lettucedetect.engine.int8 import Int8Linear
-from tests.fakes import probs, tiny_model, words
+from lettucedetect import PredictionError, TransformerDetector
+from lettucedetect.engine.kernels import sdpa
+from lettucedetect.engine.kernels.int8 import Int8Linear
+from tests.fakes import constant, probs, tiny_model, words
 
 PAIRS = [words(length, length) for length in (300, 7, 60, 61)], [words(length) for length in (40, 3, 9, 9)]
 
@@ -25,27 +26,68 @@ pytestmark = pytest.mark.filterwarnings("ignore:this CPU emulates")
         pytest.param("fp16", "cuda", 0.01, marks=needs_cuda),
     ],
 )
-def test_close_to_fp32_with_one_forward_a_batch(detect, precision, device, tolerance, bias):
+def test_close_to_fp32(detect, precision, device, tolerance, bias):
     biases = dict.fromkeys(["attention_bias", "mlp_bias"], bias)
     exact = probs(detect(tiny_model(**biases)).predict_prompt_batch(*PAIRS))
-    detector, calls = detect(tiny_model(**biases), precision=precision, device=device, batch_size=3), []
-    detector.model.register_forward_pre_hook(
-        lambda _, args, kwargs: calls.append(len(kwargs["input_ids"])), with_kwargs=True
-    )
+    detector = detect(tiny_model(**biases), precision=precision, device=device, batch_size=3)
     found = probs(detector.predict_prompt_batch(*PAIRS))
     assert found == pytest.approx(exact, abs=tolerance)
     assert found != pytest.approx(exact, abs=1e-5)
-    assert calls == [3, 1]
 
 
-def test_half_precision_keeps_the_rotary_frequencies(detect):
-    model = detect(tiny_model(), precision="bf16").model
+@needs_int8
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+@pytest.mark.parametrize("features", [["avx2"], ["avx2", "sse4a", "avx512_bf16"], ["avx2", "amx_bf16"]])
+def test_every_cpus_route_is_close_to_fp32(detect, cpu_with, features, precision):
+    pairs = [*PAIRS[0], words(1100)], [*PAIRS[1], words(9)]
+    exact = probs(detect(tiny_model()).predict_prompt_batch(*pairs))
+    cpu_with(*features)
+    found = probs(detect(tiny_model(), precision=precision).predict_prompt_batch(*pairs))
+    assert found == pytest.approx(exact, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("shape", "masked"), [((1, 900, 3), False), ((1, 900, 3), True), ((700, 40, 2), True)]
+)
+def test_tiled_attention_equals_the_fused_kernel(shape, masked):
+    torch.manual_seed(0)
+    query, key, value = torch.randn(3, *shape, 8)
+    mask = torch.randn(shape[0], 1, shape[1], shape[1]) if masked else None
+    torch.testing.assert_close(sdpa.tiled(query, key, value, mask), sdpa.fused(query, key, value, mask))
+
+
+@needs_int8
+@pytest.mark.parametrize(
+    ("features", "options", "chosen"),
+    [
+        (["avx2"], {}, "int8"),
+        (["avx2", "avx512_vnni", "avx512_bf16"], {}, "int8"),
+        (["avx2", "amx_bf16"], {}, "bf16"),
+        (["neon"], {}, "fp32"),
+        (["avx2"], {"fast": False}, "fp32"),
+        (["avx2", "avx512_bf16"], {"attn_implementation": "eager"}, "bf16"),
+    ],
+)
+def test_auto_follows_the_cpu_and_is_recorded(detect, cpu_with, features, options, chosen):
+    cpu_with(*features)
+    detector = detect(tiny_model(), precision="auto", **options)
+    assert detector.precision == detector.result_settings()["precision"] == chosen
+    expected = detect(tiny_model(), precision=chosen, **options).predict_prompt_batch(*PAIRS)
+    assert detector.predict_prompt_batch(*PAIRS) == expected
+
+
+def test_auto_leaves_a_spy_alone(detect):
+    assert detect(constant(0.1), precision="auto").precision == "fp32"
+
+
+def test_half_precision_keeps_the_rotary_frequencies(checkpoint):
+    model = TransformerDetector(checkpoint, precision="bf16").model
     assert {buffer.dtype for buffer in model.buffers()} == {torch.float32}
     assert {weight.dtype for weight in model.parameters()} == {torch.bfloat16}
 
 
-@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() != "AVX2", reason="needs a CPU without bf16")
-def test_emulation_is_warned_of(detect):
+def test_emulation_is_warned_of(detect, cpu_with):
+    cpu_with("avx2")
     with pytest.warns(RuntimeWarning, match="emulates bf16"):
         detect(tiny_model(), precision="bf16")
 

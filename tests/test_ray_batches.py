@@ -100,6 +100,9 @@ def test_a_folder_of_parts_resumes_and_guards_what_is_not_its_own(tmp_path):
             pass
     with parts.open_output(folder, run, resume=True) as (_, kept):
         assert kept == 3
+    with parts.open_output(folder, run, resume=False):  # A job that fails before its first result.
+        pass
+    assert len(list(folder.glob("*.jsonl"))) == 2
     changed = run | {"settings": {"threshold": 0.6}}
     with (
         pytest.raises(ValueError, match="threshold changed"),

@@ -3,18 +3,17 @@
 import itertools
 import json
 import traceback
-import warnings
 
 import numpy as np
 import pytest
 import torch
-import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import lettucedetect
 from lettucedetect import DecodeOptions, PredictionError, Redactor
-from lettucedetect.redaction.tags import BIASES, TagSet
+from lettucedetect.redaction.calibration import BIASES
+from lettucedetect.redaction.tags import TagSet
 from lettucedetect.redaction.viterbi import viterbi
 from tests.fakes import (
     BIO,
@@ -22,11 +21,8 @@ from tests.fakes import (
     TOKENIZER,
     byte_tokenizer,
     id_of,
-    save,
     tagger,
     tiny_model,
-    word_tokenizer,
-    words,
 )
 
 NAMES = {
@@ -269,39 +265,6 @@ def test_the_module_level_function_loads_the_default_once(loaded):
     loaded.return_value = tagger(NAMES)
     assert [lettucedetect.redact(text) for text in ("Hi Bob", "Hi")] == ["Hi <PRIVATE_PERSON>", "Hi"]
     assert [call.args for call in loaded.call_args_list] == [("openai/privacy-filter",)]
-
-
-def test_the_default_models_architecture(tmp_path):
-    sizes = {
-        "hidden_size": 32,
-        "intermediate_size": 32,
-        "head_dim": 16,
-        "num_hidden_layers": 2,
-        "vocab_size": 300,
-    }
-    heads = {
-        "num_attention_heads": 2,
-        "num_key_value_heads": 1,
-        "num_local_experts": 4,
-        "num_experts_per_tok": 2,
-    }
-    config = transformers.OpenAIPrivacyFilterConfig(
-        **sizes, **heads, pad_token_id=id_of("is"), eos_token_id=3
-    )
-    model = tiny_model(transformers.OpenAIPrivacyFilterForTokenClassification, config).bfloat16()
-    save(tmp_path, model, word_tokenizer(framed=False, pad_token="is"))
-    redactor = Redactor(tmp_path, context_window_length=64)
-    assert (redactor.model.config._attn_implementation, redactor.model.dtype) == ("eager", torch.float32)
-    texts = [words(length, length) for length in (0, 1, 150, 9, 40)]
-    results = redactor.redact_many(texts)
-    assert results == [redactor.redact(text) for text in texts]
-    assert results[2].detected_spans
-
-    with warnings.catch_warnings(action="ignore"):  # This CPU may emulate it.
-        assert Redactor(tmp_path, precision="bf16").redact(texts[2]).detected_spans
-
-    calibration(tmp_path / "viterbi_calibration.json", background_stay=1000)
-    assert not Redactor(tmp_path).redact(texts[2]).detected_spans
 
 
 @pytest.mark.real_model

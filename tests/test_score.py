@@ -13,7 +13,7 @@ import pytest
 
 from lettucedetect import HallucinationDetector, RowWarning, score_file
 from lettucedetect.jobs.summary import Summary
-from tests.fakes import TOKENIZER, flagging, id_of, parse_lines, save, tiny_model, words, write_rows
+from tests.fakes import TOKENIZER, Spy, flagging, id_of, parse_lines, save, tiny_model, words, write_rows
 from tests.judge_server import listing
 
 ROWS = [
@@ -243,3 +243,12 @@ def test_the_single_answer_command(cli, loaded):
     done = cli("--context", "contxt.txt", "--answer", "blue")
     assert (json.loads(done.out), "taken as text" in done.err) == ([], True)
     assert cli("--context", "-", "--answer", "-").code == cli("--answer", "a").code == cli("scroe").code == 2
+
+
+def test_overwrite_keeps_the_old_results_until_there_are_new_ones(detect, tmp_path):
+    source, output = write_rows(tmp_path / "in", [{"prompt": "sky", "answer": "red"}]), tmp_path / "out"
+    score_file(detect(flagging(red=0.9)), source, output)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(ZeroDivisionError):
+        score_file(detect(Spy(lambda ids: 1 / 0), threshold=0.2), source, output, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

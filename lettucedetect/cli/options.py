@@ -41,14 +41,18 @@ def flag(help: str, type: Any = str, metavar: str | None = None, **more: Any) ->
 # Each flag sets the constructor argument of its name. One that is not given keeps the constructor's default.
 ENGINE = {
     "--device": flag("such as cpu, cuda:1 or mps (default: the best one found)"),
-    "--precision": flag("the number format (default: fp32)", choices=["fp32", "int8", "bf16", "fp16"]),
+    "--precision": flag(
+        "the number format; auto is the fastest here (default: fp32)",
+        choices=["fp32", "auto", "int8", "bf16", "fp16"],
+    ),
+    "--no-fast": flag("use the stock forward", bool, dest="fast", const=False),
     "--max-batch-tokens": flag("the most rows x longest row in a batch (default: 32768)", count),
     "--attn-implementation": flag("(default: sdpa, where the model has it)", choices=["sdpa", "eager"]),
     "--revision": flag("the model's branch, tag or commit"),
     "--cache-dir": flag("where downloaded models are kept", metavar="FOLDER"),
     "--trust-remote-code": flag("run the code that a checkpoint comes with", bool),
 }
-BATCH_SIZE = {"--batch-size": flag("the most rows in a batch (default: 16, and 256 on CUDA)", count)}
+BATCH_SIZE = {"--batch-size": flag("the most rows in a batch (default: by the device and the model)", count)}
 TEMPLATES = {
     "--lang": flag("the language of the prompt templates (default: en)", choices=list(PASSAGE_WORDS)),
     "--templates": flag("your own prompt templates", metavar="FOLDER"),
@@ -69,7 +73,6 @@ _DETECTOR = {
         "--max-length": flag("the most tokens in a row (default: 4096)", count),
         "--chunk-merge": flag("which probability wins over chunks (default: min)", choices=["min", "max"]),
         "--taxonomy-head": flag("the encoder that types spans", metavar="MODEL"),
-        "--no-fast": flag("use the stock forward", bool, dest="fast", const=False),
         **ENGINE,
     },
     "llm": {

@@ -60,6 +60,8 @@ def run(options: argparse.Namespace) -> int:
     from lettucedetect.redaction.redactor import Redactor
 
     redactor = Redactor(**shared.given(options, _REDACTOR))
+    if options.precision == "auto":
+        say(f"Precision: {redactor.precision}")
     with open(options.output, "wb") if options.output else nullcontext(sys.stdout.buffer) as output:
         redact_inputs(redactor, texts, files, options.stdin_mode, options.format == "json", output)
     return 0

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from lettucedetect import checks
 from lettucedetect.engine import adapters, loading
+from lettucedetect.engine.loading import Loaded, Loader, Location
+from lettucedetect.engine.models import Model
 
 STARTER = Path(__file__).parent.parent / "starter"
 RECORD = "lettucedetect.json"  # What training leaves beside the weights.
@@ -19,14 +21,15 @@ THRESHOLD = "hallucination_threshold"  # In the model's config, so that it follo
 ADVICE = '. The bundled detector, model_path="starter", needs only answerdotai/ModernBERT-base'
 
 
-class Checkpoint:
-    """Reads nothing until it is asked. ``kwargs`` go to transformers' loaders."""
+class DetectorCheckpoint(loading.Checkpoint):
+    """With ``merge`` off, an adapter's base comes as it is."""
 
-    def __init__(self, path: Any, kwargs: dict[str, Any]) -> None:
-        self.path, self._kwargs = STARTER if path == "starter" else path, kwargs
+    def __init__(self, path: Location, options: loading.Options, merge: bool = True) -> None:
+        super().__init__(path, options)
+        self.path, self._merge = STARTER if path == "starter" else path, merge
         is_adapter = os.path.isfile(os.path.join(str(self.path), adapters.CONFIG))
         self.adapter_folder = Path(self.path) if is_adapter else None
-        self._advice = f". It is the base model that {str(path)!r} needs" if is_adapter else ADVICE
+        self.advice = f". It is the base model that {str(path)!r} needs" if is_adapter else ADVICE
 
     @cached_property
     def _adapter(self) -> adapters.Adapter | None:
@@ -34,33 +37,32 @@ class Checkpoint:
             return adapters.Adapter(self.adapter_folder) if self.adapter_folder else None
 
     @property
-    def base(self) -> Any:
-        """Where the whole weights are."""
+    def base(self) -> Location:
         return self._adapter.base if self._adapter else self.path
 
-    def tokenizer(self, loader: Any) -> Any:
-        has_own = self.adapter_folder and (self.adapter_folder / "tokenizer_config.json").exists()
-        source = self.path if has_own else self.base
-        with loading.explained(source, self._advice):
-            return loader.from_pretrained(source, **self._kwargs)
+    def tokenizer(self, loader: Loader) -> PreTrainedTokenizerBase:
+        if self.adapter_folder and (self.adapter_folder / "tokenizer_config.json").exists():
+            return loading.Checkpoint(self.path, self.options).tokenizer(loader)
+        return super().tokenizer(loader)
 
-    def model(self, loader: Any, attention: str | None, merge: bool = True) -> tuple[Any, set[str]]:
-        """The model, and the names of the weights left random."""
-        base = self.base
-        with loading.explained(base, self._advice):
-            model, untrained = loading.load_model(loader, base, attention, **self._kwargs)
+    def model(
+        self, loader: Loader, attention: str | None, dtype: torch.dtype | str = torch.float32
+    ) -> Loaded:
+        model, untrained, is_ours = super().model(loader, attention, dtype)
         if self._adapter and isinstance(model, PreTrainedModel):  # A spy has nothing to merge into.
             with loading.explained(self.path):
                 record = read_record(self.path)
                 expected = record.get("base_digest") if model.dtype == torch.float32 else None
                 if expected and self._adapter.base_digest(model) != expected:
-                    raise ValueError(f"{base} no longer has the weights that this adapter was trained on")
-                untrained -= self._adapter.merge_into(model) if merge else set()
+                    raise ValueError(
+                        f"{self.base} no longer has the weights that this adapter was trained on"
+                    )
+                untrained -= self._adapter.merge_into(model) if self._merge else set()
                 setattr(model.config, THRESHOLD, record.get("threshold"))
-        return model, untrained
+        return Loaded(model, untrained, is_ours)
 
 
-def check_labels(model: Any) -> None:
+def check_labels(model: Model) -> None:
     labels = getattr(getattr(model, "config", None), "num_labels", None)
     if isinstance(labels, int) and labels != 2:
         raise ValueError(
@@ -68,13 +70,13 @@ def check_labels(model: Any) -> None:
         )
 
 
-def threshold_of(model: Any) -> float:
+def threshold_of(model: Model) -> float:
     stored = getattr(getattr(model, "config", None), THRESHOLD, None)
     is_given = isinstance(stored, int | float | str)  # A mock has every attribute.
     return checks.probability("the model's threshold", stored) if is_given else 0.5
 
 
-def read_record(folder: Any) -> dict[str, Any]:
+def read_record(folder: Location) -> dict[str, Any]:
     """Empty for a folder that was not trained here."""
     path = Path(folder, RECORD)
     record = json.loads(path.read_bytes()) if path.exists() else {}

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lettucedetect.engine.rows import Ints, whole_characters
-from lettucedetect.engine.runner import Floats
+from lettucedetect.engine.rows import Floats, Ints, whole_characters
 from lettucedetect.schema import Span, Token
 
 

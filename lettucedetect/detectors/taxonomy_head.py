@@ -12,8 +12,8 @@ from transformers import AutoModel, AutoTokenizer
 from lettucedetect import checks, prompts
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
-from lettucedetect.engine.rows import Encoder, Row, Tokens
-from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, pick_batch_size
+from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
+from lettucedetect.engine.rows import Encoder, Floats, Row, Tokens, encoder_for
 from lettucedetect.prompts import resolve_taxonomy
 from lettucedetect.schema import PredictionError, Span
 
@@ -22,7 +22,7 @@ __all__ = ["TaxonomyTyper", "resolve_taxonomy"]
 _MARKER = "[CTX]"
 
 
-class TaxonomyTyper:
+class TaxonomyTyper(EngineOwner):
     """Types spans with a plain encoder. The labels are embedded once, here."""
 
     def __init__(
@@ -35,17 +35,15 @@ class TaxonomyTyper:
         *,
         attn_implementation: str | None = None,
         fast: bool = True,
+        precision: str = "fp32",
         **kwargs: Any,
     ) -> None:
-        loading.check_attention(attn_implementation)
         self.max_length = checks.positive_int("max_length", max_length)
-        self.device = pick_device(device)
-        with loading.explained(model_path):
-            self.tokenizer = AutoTokenizer.from_pretrained(model_path, **kwargs)
-            self.model, untrained = loading.load_model(AutoModel, model_path, attn_implementation, **kwargs)
-        loading.refuse_untrained(model_path, {name for name in untrained if not name.startswith("pooler.")})
-        loading.prepare(self.model, self.device, attn_implementation, fast)
-        self._encoder = Encoder(self.tokenizer, _MARKER)
+        engine = Engine(pick_device(device), precision, attn_implementation, fast, output="last_hidden_state")
+        saved = loading.Checkpoint(model_path, kwargs)
+        self.tokenizer = saved.tokenizer(AutoTokenizer)
+        # Its weights stay in fp32, since results name the head by a digest of those.
+        self._own(engine.adopt(replace(engine, precision="fp32").load(saved, AutoModel).model))
         self._taxonomy = {
             "category": dict(categories or prompts.CATEGORIES),
             "subcategory": dict(subcategories or prompts.SUBCATEGORIES),
@@ -83,7 +81,8 @@ class TaxonomyTyper:
             rows.append(replace(row, keep=range(max(len(row.parts[0]) + needed, 1))))
 
         failures = {}
-        for at, hidden in self._runner(batch_size, max_batch_tokens).run(rows):
+        engine = replace(self._engine(batch_size), max_batch_tokens=max_batch_tokens)
+        for at, hidden in engine.run(rows, self._encoder.pad_id):
             if np.isfinite(hidden).all():
                 self._type(spans[indices[at]], hidden, rows[at], encoded[at])
             else:
@@ -103,7 +102,8 @@ class TaxonomyTyper:
     def _embed_labels(self, labels: Mapping[str, str | None]) -> tuple[list[str], Floats]:
         """The names, and their unit vectors (labels, hidden size)."""
         texts = [f"{name}: {description}" if description else name for name, description in labels.items()]
-        hidden = dict(self._runner().run([self._encoder.single(ids) for ids, _ in self._tokens(texts)]))
+        rows = [self._encoder.single(ids) for ids, _ in self._tokens(texts)]
+        hidden = dict(self._engine().run(rows, self._encoder.pad_id))
         vectors = np.stack([hidden[index].mean(axis=0) for index in range(len(texts))])
         return list(labels), vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
@@ -111,8 +111,6 @@ class TaxonomyTyper:
         room = loading.usable_length(self.model, self.max_length) - self._encoder.single_overhead
         return [Tokens(ids[:room], offsets[:room]) for ids, offsets in self._encoder.tokens(texts)]
 
-    def _runner(self, batch_size: int | None = None, max_batch_tokens: int = MAX_BATCH_TOKENS) -> Runner:
-        batch_size = pick_batch_size(batch_size, self.device)
-        return Runner(
-            self.model, self.device, self._encoder.pad_id, batch_size, max_batch_tokens, "last_hidden_state"
-        )
+    @property
+    def _encoder(self) -> Encoder:
+        return encoder_for(self.tokenizer, _MARKER)

@@ -19,9 +19,8 @@ from lettucedetect.detectors.chunking import Chunker, Part
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
-from lettucedetect.engine.precision import check_precision
-from lettucedetect.engine.rows import encoder_for
-from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Floats, Runner, pick_batch_size
+from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
+from lettucedetect.engine.rows import Floats, encoder_for
 from lettucedetect.schema import PredictionError, Span
 
 DEFAULT_MODEL = "KRLabsOrg/lettucedect-base-modernbert-en-v1"
@@ -30,7 +29,7 @@ _MERGES = {"min": np.minimum, "max": np.maximum}
 _HUB_OPTIONS = ("cache_dir", "token", "local_files_only", "trust_remote_code")
 
 
-class TransformerDetector(BatchDetector):
+class TransformerDetector(EngineOwner, BatchDetector):
     """Flags the tokens of an answer that a two-label token classifier finds unsupported.
 
     Rows are grouped by length, and each group is one padded batch and one call of ``model``.
@@ -47,7 +46,8 @@ class TransformerDetector(BatchDetector):
         max_batch_tokens: The most rows x longest row in a batch. A longer row runs alone.
         attn_implementation: ``"sdpa"`` or ``"eager"``. By default SDPA where the model has it.
         fast: Use the fast forward for ModernBERT under SDPA.
-        precision: ``"fp32"``, ``"int8"`` (CPU, fast path), ``"bf16"`` or ``"fp16"``.
+        precision: ``"fp32"``, ``"int8"`` (CPU, fast path), ``"bf16"``, ``"fp16"``, or ``"auto"`` for the
+            fastest on this device. The attribute then holds the one chosen.
         threshold: A token is flagged when its probability is above this. By default the one that was
             stored with the model in training, else 0.5.
         overflow: What `predict_prompt*` does with a pair over ``max_length``: ``"truncate"`` the
@@ -86,31 +86,27 @@ class TransformerDetector(BatchDetector):
         **kwargs: Any,
     ) -> None:
         self.model_path, self.lang, self.templates, self.progress = model_path, lang, templates, progress
-        self.device = pick_device(device)
+        engine = Engine(
+            pick_device(device), precision, attn_implementation, fast, batch_size, max_batch_tokens
+        )
         self.max_length = checks.positive_int("max_length", max_length)
         self.max_chars = checks.positive_int("max_chars", max_chars)
-        self.max_batch_tokens = checks.positive_int("max_batch_tokens", max_batch_tokens)
-        self.batch_size = pick_batch_size(batch_size, self.device)
         if threshold is not None:
             checks.probability("threshold", threshold)
         self.overflow = checks.one_of("overflow", overflow, ("truncate", "window"))
         self.chunk_merge = checks.one_of("chunk_merge", chunk_merge, _MERGES)
-        self.precision = check_precision(precision, self.device)
-        loading.check_attention(attn_implementation)
         Formatter(lang, templates)  # A bad language or folder fails before the slow part.
         categories, subcategories = prompts.resolve_taxonomy(include_taxonomy)
         if isinstance(model, str | os.PathLike):
             raise TypeError("model takes a live model; give a name or a folder as model_path")
 
-        saved = checkpoint.Checkpoint(model_path, kwargs)
-        if model is None:
-            model, untrained = saved.model(AutoModelForTokenClassification, attn_implementation)
-            loading.refuse_untrained(model_path, untrained, checkpoint.ADVICE)
-        checkpoint.check_labels(model)
-        self.model = model
+        saved = checkpoint.DetectorCheckpoint(model_path, kwargs)
+        self._own(
+            engine.load(saved, AutoModelForTokenClassification) if model is None else engine.adopt(model)
+        )
+        checkpoint.check_labels(self.model)
         self.tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer
         self.threshold = checkpoint.threshold_of(self.model) if threshold is None else float(threshold)
-        loading.prepare(self.model, self.device, attn_implementation, fast, precision)
         self.typer: Any = None
         if taxonomy_head is not None:
             self.typer = heads.TaxonomyTyper(
@@ -120,16 +116,20 @@ class TransformerDetector(BatchDetector):
                 subcategories=subcategories,
                 attn_implementation=attn_implementation,
                 fast=fast,
+                # Only some heads have an int8, and "auto" takes it where they do.
+                precision="auto" if self.precision == "int8" else self.precision,
                 **{name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs},
             )
 
     def result_settings(self) -> dict[str, Any]:
-        names = ("max_length", "lang", "precision", "threshold", "overflow", "chunk_merge")
+        names = ("max_length", "lang", "threshold", "overflow", "chunk_merge")
+        model, precision = self._engine().as_run()
         return (
             super().result_settings()
             | {name: getattr(self, name) for name in names}
             | {
-                "model": loading.digest(self.model, self.tokenizer),
+                "precision": precision,
+                "model": loading.digest(model, self.tokenizer),
                 "templates": Formatter(self.lang, self.templates).texts(),
                 "taxonomy": self.typer.result_settings()
                 if hasattr(type(self.typer), "result_settings")
@@ -148,22 +148,16 @@ class TransformerDetector(BatchDetector):
         model, tokenizer, threshold = self.model, self.tokenizer, self.threshold
         encoder = encoder_for(tokenizer)
         batch_size = self.batch_size if batch_size is None else batch_size
-        runner = Runner(
-            model,
-            torch.device(self.device),
-            encoder.pad_id,
-            batch_size,
-            self.max_batch_tokens,
-        )
+        engine = self._engine(batch_size)
         chunker = Chunker(
             encoder, loading.usable_length(model, self.max_length), Formatter(self.lang, self.templates)
         )
         parts, answers = chunker.plan(examples, truncate=self.overflow == "truncate")
 
-        spell = cache(lambda id_: tokenizer.decode([id_], clean_up_tokenization_spaces=False))
+        spell = cache(lambda id_: str(tokenizer.decode([id_], clean_up_tokenization_spaces=False)))
         results: list[Any] = [None] * len(examples)
         failures = {}
-        for index, probs in self._probabilities(runner, parts):
+        for index, probs in self._probabilities(engine, encoder.pad_id, parts):
             tick()
             ids, offsets = answers[index]
             if np.isnan(probs).any():
@@ -182,12 +176,14 @@ class TransformerDetector(BatchDetector):
             raise PredictionError(failures, results)
         return results
 
-    def _probabilities(self, runner: Runner, parts: Sequence[Part]) -> Iterator[tuple[int, Floats]]:
+    def _probabilities(
+        self, engine: Engine, pad_id: int, parts: Sequence[Part]
+    ) -> Iterator[tuple[int, Floats]]:
         """Each example's probabilities, merged over its chunks, as soon as its last row has run."""
         merge = _MERGES[self.chunk_merge]
         waiting = Counter(part.example for part in parts)
         pieces: dict[int, dict[int, Floats]] = {}
-        for at, logits in runner.run([part.row for part in parts]):
+        for at, logits in engine.run([part.row for part in parts], pad_id):
             _, index, first = parts[at]
             probs, seen = decoding.probabilities(logits), pieces.setdefault(index, {})
             seen[first] = merge(seen.get(first, probs), probs)
@@ -196,7 +192,7 @@ class TransformerDetector(BatchDetector):
                 yield index, np.concatenate([probs for _, probs in sorted(pieces.pop(index).items())])
 
     def _type_spans(
-        self, examples: Sequence[Example], spans: list[list[Span]], batch_size: int
+        self, examples: Sequence[Example], spans: list[list[Span]], batch_size: int | None
     ) -> dict[int, str]:
         """Type the spans in place. Returns the rows where that failed."""
         if self.typer is None:

@@ -4,10 +4,11 @@ import hashlib
 import json
 import math
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file
+
+from lettucedetect.engine.models import Model
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
@@ -35,7 +36,7 @@ class Adapter:
         )
         self._weights = {name.removeprefix(_PREFIX): w for name, w in load_file(folder / WEIGHTS).items()}
 
-    def base_digest(self, model: Any) -> str:
+    def base_digest(self, model: Model) -> str:
         """Tells the base from another of its name, by the first row of each weight that gets an update."""
         found = hashlib.sha256()
         for name in sorted(name for name in self._weights if name.endswith(".lora_A.weight")):
@@ -43,7 +44,7 @@ class Adapter:
         return found.hexdigest()
 
     @torch.no_grad()
-    def merge_into(self, model: Any) -> set[str]:
+    def merge_into(self, model: Model) -> set[str]:
         """Works in place. Returns the names of the weights that it replaced outright."""
         replaced = set()
         for name, value in self._weights.items():

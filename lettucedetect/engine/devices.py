@@ -1,9 +1,13 @@
-"""Choosing a device and moving arrays to it."""
+"""Choosing a device, using it safely from threads, and moving arrays to it."""
 
-from typing import Any
+import threading
+from contextlib import AbstractContextManager, nullcontext
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
+
+UNPROVEN = {"mps"}  # A model on such a device is compared with the CPU when it loads.
 
 
 def pick_device(device: str | torch.device | None) -> torch.device:
@@ -20,9 +24,43 @@ def pick_device(device: str | torch.device | None) -> torch.device:
     return chosen
 
 
-def upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+def upload(array: NDArray[np.generic], device: torch.device) -> torch.Tensor:
     """Copy to the device. On CUDA it goes through pinned memory, so the host does not wait."""
     tensor = torch.from_numpy(array)
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+class _WithoutCudnnAttention:
+    """cuDNN's attention plans anew for each shape, and nearly every batch has a new one.
+
+    The switch belongs to the process, so the last thread to leave puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._before = threading.Lock(), 0, True
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._before = torch.backends.cuda.cudnn_sdp_enabled()
+                torch.backends.cuda.enable_cudnn_sdp(False)
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                torch.backends.cuda.enable_cudnn_sdp(self._before)
+
+
+_GUARDS: dict[str, AbstractContextManager[object]] = {
+    "cuda": _WithoutCudnnAttention(),
+    "mps": threading.RLock(),  # torch's MPS back end is not safe across threads.
+}
+
+
+def using(device: torch.device) -> AbstractContextManager[object]:
+    """Hold this around all work on ``device``."""
+    return _GUARDS.get(device.type, nullcontext())

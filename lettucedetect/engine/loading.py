@@ -1,30 +1,30 @@
-"""Load a checkpoint with forced attention and precision, and ready it for the runner."""
+"""Load a checkpoint with forced attention and precision, and say what was loaded."""
 
 import hashlib
 import logging
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from transformers import PreTrainedModel
+from transformers import (
+    AutoModel,
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
-from lettucedetect.engine import int8, modernbert
-from lettucedetect.engine.precision import DTYPES
+from lettucedetect.engine.models import Model
 
-_NO_SDPA = ("scaled_dot_product_attention", "sdpa")
-
-
-def check_attention(attn_implementation: Any) -> None:
-    if attn_implementation not in (None, "sdpa", "eager"):
-        raise ValueError(
-            f"attn_implementation must be 'sdpa' or 'eager', got {attn_implementation!r}: other kernels "
-            "treat padding their own way or need half precision, so batches could differ from single calls"
-        )
+Location = str | os.PathLike[str]
+Loader = type[AutoModel | AutoModelForTokenClassification | AutoTokenizer]
+Options = Mapping[str, Any]  # For transformers' loaders and the Hub.
 
 
 @contextmanager
-def explained(path: Any, advice: str = "") -> Iterator[None]:
+def explained(path: Location, advice: str = "") -> Iterator[None]:
     """Turn any failure to load ``path`` into a short OSError that has the cause."""
     try:
         yield
@@ -33,33 +33,49 @@ def explained(path: Any, advice: str = "") -> Iterator[None]:
         raise OSError(f"could not load {str(path)!r} ({type(error).__name__}: {cause}){advice}") from error
 
 
-def load_model(
-    loader: Any, path: Any, attn_implementation: str | None, **kwargs: Any
-) -> tuple[Any, set[str]]:
-    """Call ``loader.from_pretrained``. Returns the model and the names of the weights left random.
+class Loaded(NamedTuple):
+    """A model, the names of its weights left random, and whether nobody else has it."""
 
-    With no ``attn_implementation`` it asks for SDPA, then for eager if the architecture has none.
-    """
-    dtype = kwargs.pop("dtype", kwargs.pop("torch_dtype", torch.float32))
+    model: Model
+    untrained: set[str]
+    is_ours: bool
 
-    def load(attention: str) -> Any:
+
+class Checkpoint:
+    """A model on disk or on the Hub. Reads nothing until it is asked. ``options`` go to both loaders."""
+
+    advice = ""  # Ends the message of a failure to load.
+
+    def __init__(self, path: Location, options: Options) -> None:
+        self.name, self.options = path, options
+
+    @property
+    def base(self) -> Location:
+        """Where the whole weights are."""
+        return self.name
+
+    def tokenizer(self, loader: Loader) -> PreTrainedTokenizerBase:
+        with explained(self.base, self.advice):
+            return loader.from_pretrained(self.base, **self.options)
+
+    def model(
+        self, loader: Loader, attention: str | None, dtype: torch.dtype | str = torch.float32
+    ) -> Loaded:
+        """Whatever the checkpoint asks for, no ``attention`` means SDPA where there is one, else eager."""
+        options = dict(self.options)
+        chosen = options.pop("dtype", options.pop("torch_dtype", dtype))
         # In some releases of transformers, a config that has the private name overrules the public one.
-        forced = {"attn_implementation": attention, "_attn_implementation": attention}
-        with _no_load_report():
-            return loader.from_pretrained(path, dtype=dtype, output_loading_info=True, **forced, **kwargs)
-
-    try:
-        loaded = load(attn_implementation or "sdpa")
-    except ValueError as error:
-        if attn_implementation or not any(sign in str(error).lower() for sign in _NO_SDPA):
-            raise
-        loaded = load("eager")
-    if not isinstance(loaded, tuple):  # A patched loader returns its model alone.
-        return loaded, set()
-    return loaded[0], set(loaded[1]["missing_keys"])
+        forced: Options = {"attn_implementation": attention, "_attn_implementation": attention}
+        with explained(self.base, self.advice), _no_load_report():
+            loaded = loader.from_pretrained(
+                self.base, dtype=chosen, output_loading_info=True, **forced, **options
+            )
+        if not isinstance(loaded, tuple):  # A patched loader returns its model alone.
+            return Loaded(loaded, set(), False)
+        return Loaded(loaded[0], set(loaded[1]["missing_keys"]), True)
 
 
-def refuse_untrained(path: Any, missing: set[str], advice: str = "") -> None:
+def refuse_untrained(path: Location, missing: set[str], advice: str = "") -> None:
     if missing:
         raise ValueError(
             f"{str(path)!r} is not trained for this task: it has no weights for "
@@ -67,36 +83,7 @@ def refuse_untrained(path: Any, missing: set[str], advice: str = "") -> None:
         )
 
 
-def prepare(
-    model: Any, device: torch.device, attn_implementation: str | None, fast: bool, precision: str = "fp32"
-) -> None:
-    """Ready a model for inference, in place. A stand-in needs none of a module's methods."""
-    is_real = isinstance(model, PreTrainedModel)
-    if is_real and precision != "fp32":
-        # Not model.to(dtype): that would round the rotary frequencies too, and so shift positions.
-        for weight in model.parameters():
-            weight.data = weight.data.to(DTYPES[precision])
-    if hasattr(model, "to"):
-        model.to(device)
-    if hasattr(model, "eval"):
-        model.eval()
-    if not is_real:
-        return
-    attention = attn_implementation or ("sdpa" if model._supports_sdpa else "eager")
-    if model.config._attn_implementation != attention:
-        model.set_attn_implementation(attention)
-    modernbert.uninstall(model)
-    is_fast = fast and attention == "sdpa" and modernbert.supports(model)
-    if precision == "int8":
-        if not is_fast:
-            raise ValueError("precision='int8' needs the fast path: a ModernBERT model, SDPA and fast=True")
-        # Rounding magnifies the last-bit differences that packing brings, so each row runs by itself.
-        modernbert.install(model, int8.quantise(model.base_model), piece_tokens=1)
-    elif is_fast:
-        modernbert.install(model)
-
-
-def usable_length(model: Any, max_length: int) -> int:
+def usable_length(model: Model, max_length: int) -> int:
     """``max_length``, or less where the model has a table of positions that ends sooner."""
     embeddings = getattr(getattr(model, "base_model", None), "embeddings", None)
     table = getattr(embeddings, "position_embeddings", None)
@@ -106,7 +93,7 @@ def usable_length(model: Any, max_length: int) -> int:
     return min(max_length, table.num_embeddings - reserved)
 
 
-def digest(model: Any, tokenizer: Any) -> str:
+def digest(model: Model, tokenizer: PreTrainedTokenizerBase) -> str:
     """Identifies a model by its contents: a folder can move, and a name can come to mean new weights."""
     found = hashlib.sha256(repr(sorted(tokenizer.get_vocab().items())).encode())
     if isinstance(model, PreTrainedModel):

@@ -1,32 +1,45 @@
-"""The number formats that a model can run in."""
+"""The number formats that a model can run in, and the fastest one for a device."""
 
 import torch
 
 from lettucedetect import checks
+from lettucedetect.engine.kernels import cpu, int8
 
 DTYPES = {"fp32": torch.float32, "int8": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-
-# torch's probes for the x86 instructions that make a format fast.
-_NATIVE = {
-    "bf16": ("_is_avx512_bf16_supported", "_is_amx_tile_supported"),
-    "fp16": ("_is_amx_fp16_supported",),
-}
+CHOICES = (*DTYPES, "auto")
 
 
-def check_precision(precision: str, device: torch.device) -> str:
+def check_precision(precision: str, device: torch.device) -> None:
     """Refuse a format that the device can't run, and warn of one that it would emulate."""
-    checks.one_of("precision", precision, DTYPES)
+    checks.one_of("precision", precision, CHOICES)
     if precision == "int8" and device.type != "cpu":
         raise ValueError(f"precision='int8' runs on the CPU; on {device.type}, use 'bf16' or 'fp16'")
-    if precision in _NATIVE and device.type == "cpu" and not _is_native(precision):
-        checks.warn(RuntimeWarning(f"this CPU emulates {precision}, which is slower than 'fp32'; try 'int8'"))
-    return precision
+    if precision == "int8" and not int8.has_kernel():
+        raise ValueError(
+            "precision='int8' needs oneDNN's int8 kernel, which this CPU or build of torch lacks; use 'fp32'"
+        )
+    if precision in DTYPES and _emulates(device, DTYPES[precision]):
+        kind = "CPU" if device.type == "cpu" else "GPU"
+        checks.warn(
+            RuntimeWarning(f"this {kind} emulates {precision}, which is slower than 'fp32'; try 'auto'")
+        )
 
 
-def _is_native(precision: str) -> bool:
-    if torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        return any(getattr(torch.cpu, probe, bool)() for probe in _NATIVE[precision])
-    return (
-        torch.backends.mkldnn.is_available()
-        and getattr(torch.ops.mkldnn, f"_is_mkldnn_{precision}_supported")()
-    )
+def fastest(device: torch.device, has_int8: bool) -> str:
+    """What "auto" means here. ``has_int8`` says whether the back end has an int8 that is accurate enough."""
+    if device.type == "cuda":
+        if not _emulates(device, torch.bfloat16):
+            return "bf16"
+        return "fp16" if torch.cuda.get_device_capability(device) >= (7, 0) else "fp32"
+    if device.type != "cpu":
+        return "fp32"
+    # With AMX, bf16 products are so fast that quantising their inputs would cost more than it saves.
+    if has_int8 and cpu.has("avx2") and not cpu.has("amx_bf16") and int8.has_kernel():
+        return "int8"
+    return "fp32" if cpu.emulates(torch.bfloat16) else "bf16"
+
+
+def _emulates(device: torch.device, dtype: torch.dtype) -> bool:
+    if device.type == "cuda":
+        return dtype == torch.bfloat16 and torch.cuda.get_device_capability(device) < (8, 0)
+    return device.type == "cpu" and cpu.emulates(dtype)

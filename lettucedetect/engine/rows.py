@@ -4,16 +4,18 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
+from transformers import PreTrainedTokenizerBase
 
 from lettucedetect import checks
 
 Ints = NDArray[np.int32]
+Floats = NDArray[np.float32]
 
 _TEXTS_AT_ONCE = 256  # An Encoding takes far more memory than the arrays that are kept of it.
 _PLACEHOLDER = 2**31 - 1
@@ -37,6 +39,14 @@ class Row:
         return np.concatenate(self.parts)
 
 
+def kept_positions(rows: Sequence[Row], width: int | None = None) -> NDArray[np.int64]:
+    """Where the rows' kept tokens lie when the rows are laid end to end, each padded to ``width`` or not."""
+    starts = np.cumsum([0, *(width or len(row) for row in rows)])
+    return np.concatenate(
+        [starts[at] + np.arange(row.keep.start, row.keep.stop) for at, row in enumerate(rows)]
+    )
+
+
 class Tokens(NamedTuple):
     """A text's ids (n,) and their character offsets (n, 2), without control tokens."""
 
@@ -53,7 +63,7 @@ class Encoder:
     Control tokens that are typed in a text stay text, except for ``marker``.
     """
 
-    def __init__(self, tokenizer: Any, marker: str | None = None) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, marker: str | None = None) -> None:
         state = _backend_of(tokenizer).to_str()
         if marker:
             parsed = json.loads(state)
@@ -136,19 +146,19 @@ class Encoder:
         return [part[part != _PLACEHOLDER] for part in np.split(ids, np.flatnonzero(ids == _PLACEHOLDER))]
 
 
-_encoders: WeakKeyDictionary[Any, Encoder] = WeakKeyDictionary()
+_encoders: WeakKeyDictionary[object, dict[str | None, Encoder]] = WeakKeyDictionary()
 
 
-def encoder_for(tokenizer: Any) -> Encoder:
+def encoder_for(tokenizer: PreTrainedTokenizerBase, marker: str | None = None) -> Encoder:
     """The encoder of a Hugging Face tokenizer: made once, and again if tokens have been added."""
     added_tokens = len(_backend_of(tokenizer).get_added_tokens_decoder())
-    encoder = _encoders.get(tokenizer)
+    encoder = _encoders.setdefault(tokenizer, {}).get(marker)
     if encoder is None or encoder.added_tokens != added_tokens:
-        encoder = _encoders[tokenizer] = Encoder(tokenizer)
+        encoder = _encoders[tokenizer][marker] = Encoder(tokenizer, marker)
     return encoder
 
 
-def _backend_of(tokenizer: Any) -> Tokenizer:
+def _backend_of(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
     backend = getattr(tokenizer, "backend_tokenizer", None)
     if not isinstance(backend, Tokenizer):
         raise TypeError(

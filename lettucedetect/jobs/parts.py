@@ -31,6 +31,10 @@ def open_output(output: Source, run: dict[str, Any], resume: bool) -> Iterator[t
     folder.mkdir(exist_ok=True)
 
     def save(found: Sequence[Result]) -> None:
+        if not found[0]["row"]:  # Only now is it sure that the job can run, so only now do old results go.
+            for part in reversed(_parts(folder)):
+                part.unlink()
+            results.write_settings(folder, run)
         with open(folder / ".next", "wb") as file:
             results.append(file, map(results.to_line, found))
         (folder / ".next").replace(folder / f"part-{found[0]['row']:012}.jsonl")
@@ -44,10 +48,6 @@ def open_output(output: Source, run: dict[str, Any], resume: bool) -> Iterator[t
             rows += 1
         if rows:
             results.check_same_run(folder, run)
-        else:
-            for part in reversed(_parts(folder)):
-                part.unlink()
-            results.write_settings(folder, run)
         yield save, rows
 
 

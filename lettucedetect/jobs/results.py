@@ -59,10 +59,15 @@ def open_output(path: Source, run: dict[str, Any], resume: bool) -> Iterator[tup
             rows, size = rows + 1, size + len(line)
         if rows:
             check_same_run(path, run)
-        file.truncate(size)
-        if not rows:  # Only now, so that a kill never leaves old rows beside new settings.
-            write_settings(path, run)
-        yield (lambda found: append(file, map(to_line, found))), rows
+
+        def save(found: Sequence[Result]) -> None:
+            if found[0]["row"] == rows:  # Only now is it sure that the job can run.
+                file.truncate(size)
+                if not rows:  # In this order, a kill never leaves old rows beside new settings.
+                    write_settings(path, run)
+            append(file, map(to_line, found))
+
+        yield save, rows
 
 
 def write_settings(output: Source, run: dict[str, Any]) -> None:

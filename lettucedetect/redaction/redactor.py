@@ -4,23 +4,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError
 from transformers import AutoModelForTokenClassification, AutoTokenizer, PreTrainedModel
 
 from lettucedetect import checks
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
-from lettucedetect.engine.precision import check_precision
+from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
 from lettucedetect.engine.rows import Ints, encoder_for, whole_characters
-from lettucedetect.engine.runner import MAX_BATCH_TOKENS, Runner, pick_batch_size
+from lettucedetect.redaction.calibration import own_calibration, read_biases
 from lettucedetect.redaction.results import DecodeOptions, build_result
-from lettucedetect.redaction.tags import TagSet, read_biases
+from lettucedetect.redaction.tags import TagSet
 from lettucedetect.redaction.viterbi import Moves, viterbi
 from lettucedetect.redaction.windows import stitched_scores
 from lettucedetect.schema import PredictionError
@@ -28,12 +25,11 @@ from lettucedetect.schema import PredictionError
 DEFAULT_MODEL = "openai/privacy-filter"
 BUFFER_CHARS = 1_000_000
 
-_BUFFER_BATCHES = 64
+_BUFFER_BATCHES, _BUFFER_TEXTS = 64, 4096
 _DECODE_MODES = ("viterbi", "argmax")
-_CALIBRATION = "viterbi_calibration.json"
 
 
-class Redactor:
+class Redactor(EngineOwner):
     """Replaces personal data with placeholders. It fails closed, and no error quotes a text.
 
     Args:
@@ -46,9 +42,11 @@ class Redactor:
         viterbi_calibration_path: Biases for Viterbi. By default the checkpoint's own, else none.
         output_text_only: Return the redacted string in place of a `RedactionResult`.
         labels: Redact only these categories.
-        batch_size: The most windows in a batch. By default 16, and 256 on CUDA.
+        batch_size: The most windows in a batch. By default 16, 256 on CUDA, and 2,048 for
+            privacy-filter, whose batches are then set by ``max_batch_tokens``.
         max_batch_tokens: The most rows x longest row in a batch.
         attn_implementation: ``"sdpa"`` or ``"eager"``. By default SDPA where the model has it.
+        fast: Use the tuned back end, for privacy-filter and ModernBERT.
         precision: As for `TransformerDetector`.
         tokenizer: A live fast tokenizer; needed with a live model.
         **kwargs: Passed to both loaders, such as ``revision`` or ``cache_dir``.
@@ -69,35 +67,33 @@ class Redactor:
         batch_size: int | None = None,
         max_batch_tokens: int = MAX_BATCH_TOKENS,
         attn_implementation: str | None = None,
+        fast: bool = True,
         precision: str = "fp32",
         tokenizer: Any = None,
         **kwargs: Any,
     ) -> None:
         self.trim_whitespace, self.output_text_only = trim_whitespace, output_text_only
-        self.device = pick_device(device)
+        engine = Engine(
+            pick_device(device), precision, attn_implementation, fast, batch_size, max_batch_tokens
+        )
         self.output_mode = checks.one_of("output_mode", output_mode, ("typed", "redacted"))
         self.decode_mode = checks.one_of("decode_mode", decode_mode, _DECODE_MODES)
         self.context_window_length = checks.positive_int(
             "context_window_length", 4096 if context_window_length is None else context_window_length
         )
-        self.batch_size = pick_batch_size(batch_size, self.device)
-        self.max_batch_tokens = checks.positive_int("max_batch_tokens", max_batch_tokens)
-        loading.check_attention(attn_implementation)
-        check_precision(precision, self.device)
 
-        if isinstance(path := model, str | os.PathLike):
-            with loading.explained(path):
-                model, untrained = loading.load_model(
-                    AutoModelForTokenClassification, path, attn_implementation, **kwargs
-                )
-                tokenizer = AutoTokenizer.from_pretrained(path, **kwargs) if tokenizer is None else tokenizer
-                if viterbi_calibration_path is None and isinstance(model, PreTrainedModel):
-                    viterbi_calibration_path = _own_calibration(str(path), kwargs)
-            loading.refuse_untrained(path, untrained)
+        if isinstance(model, str | os.PathLike):
+            saved = loading.Checkpoint(model, kwargs)
+            self._own(engine.load(saved, AutoModelForTokenClassification, as_stored=True))
+            tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer
+            if viterbi_calibration_path is None and isinstance(self.model, PreTrainedModel):
+                viterbi_calibration_path = own_calibration(saved)
         elif tokenizer is None:
             raise TypeError("a live model needs its tokenizer too")
-        self.model, self.tokenizer = model, tokenizer
-        self._tags = TagSet(model.config.id2label)
+        else:
+            self._own(engine.adopt(model))
+        self.tokenizer = tokenizer
+        self._tags = TagSet(self.model.config.id2label)
         self._moves = self._tags.moves(read_biases(viterbi_calibration_path))
         self.labels = set(self._tags.categories)
         if labels is not None:
@@ -109,7 +105,6 @@ class Redactor:
             if not wanted:
                 raise ValueError("labels is empty, so nothing would be redacted")
             self.labels = set(wanted)
-        loading.prepare(model, self.device, attn_implementation, True, precision)
 
     def redact(self, text: str, *, decode: DecodeOptions | None = None) -> Any:
         """Redact one text. Returns a `RedactionResult`, or a string with ``output_text_only``."""
@@ -119,11 +114,11 @@ class Redactor:
         self, texts: Iterable[str], *, decode: DecodeOptions | None = None, batch_size: int | None = None
     ) -> list[Any]:
         """`redact` for many texts: one result for each, in input order."""
-        runner, moves = self._settings(decode, batch_size)
+        engine, moves = self._settings(decode, batch_size)
         results: list[Any] = []
         failures: dict[int, str] = {}
-        for buffer in _buffers(list(_checked(checks.ordered("texts", texts))), runner.batch_size):
-            found, failed = self._redact(buffer, runner, moves)
+        for buffer in _buffers(list(_checked(checks.ordered("texts", texts))), engine.batch_size):
+            found, failed = self._redact(buffer, engine, moves)
             failures |= {len(results) + at: cause for at, cause in failed.items()}
             results += found
         if failures:
@@ -137,13 +132,13 @@ class Redactor:
 
         At a failure it yields the results before that row, and then raises.
         """
-        runner, moves = self._settings(decode, batch_size)
-        buffers = _buffers(_checked(checks.ordered("texts", texts)), runner.batch_size)
+        engine, moves = self._settings(decode, batch_size)
+        buffers = _buffers(_checked(checks.ordered("texts", texts)), engine.batch_size)
 
         def results() -> Iterator[Any]:
             done = 0
             for buffer in buffers:
-                found, failed = self._redact(buffer, runner, moves)
+                found, failed = self._redact(buffer, engine, moves)
                 yield from takewhile(lambda result: result is not None, found)
                 if failed:
                     raise PredictionError({done + at: cause for at, cause in failed.items()})
@@ -151,35 +146,28 @@ class Redactor:
 
         return results()
 
-    def _settings(self, decode: DecodeOptions | None, batch_size: int | None) -> tuple[Runner, Moves | None]:
-        """One call's runner, and its moves for Viterbi or None for argmax."""
+    def _settings(self, decode: DecodeOptions | None, batch_size: int | None) -> tuple[Engine, Moves | None]:
+        """One call's engine, and its moves for Viterbi or None for argmax."""
         decode = decode or DecodeOptions()
-        batch_size = self.batch_size if batch_size is None else batch_size
-        runner = Runner(
-            self.model,
-            torch.device(self.device),
-            encoder_for(self.tokenizer).pad_id,
-            batch_size,
-            self.max_batch_tokens,
-        )
+        engine = self._engine(batch_size)
         if checks.one_of("decode_mode", decode.decode_mode or self.decode_mode, _DECODE_MODES) == "argmax":
-            return runner, None
+            return engine, None
         path = decode.viterbi_calibration_path
-        return runner, self._moves if path is None else self._tags.moves(read_biases(path))
+        return engine, self._moves if path is None else self._tags.moves(read_biases(path))
 
     def _redact(
-        self, texts: Sequence[str], runner: Runner, moves: Moves | None
+        self, texts: Sequence[str], engine: Engine, moves: Moves | None
     ) -> tuple[list[Any], dict[int, str]]:
         """The results, with None where a text failed, and the cause of each failure."""
         encoder = encoder_for(self.tokenizer)
-        size = loading.usable_length(runner.model, self.context_window_length) - encoder.single_overhead
+        size = loading.usable_length(engine.model, self.context_window_length) - encoder.single_overhead
         if size < 1:
             raise ValueError(f"context_window_length={self.context_window_length} leaves no room for text")
         try:
             encoded = encoder.words(texts)
-            scores = stitched_scores(runner, encoder, [tokens.ids for tokens, _ in encoded], size)
+            scores = stitched_scores(engine, encoder, [tokens.ids for tokens, _ in encoded], size)
         except Exception as error:
-            # Only the runner's own message is known to quote no text.
+            # Only the engine's own message is known to quote no text.
             is_ours = isinstance(error, torch.OutOfMemoryError)
             cause = (
                 str(error)
@@ -264,29 +252,18 @@ def _checked(texts: Iterable[Any]) -> Iterator[str]:
     return (checks.text(f"row {row}: the text", text) for row, text in enumerate(texts))
 
 
-def _buffers(texts: Iterable[str], batch_size: int) -> Iterator[list[str]]:
+def _buffers(texts: Iterable[str], batch_size: int | None) -> Iterator[list[str]]:
     """Runs of texts that are long enough to sort well. An error comes after the texts before it."""
-    buffer, size = [], 0
+    rows = batch_size or _BUFFER_TEXTS
+    buffer, size, most = [], 0, min(_BUFFER_BATCHES * rows, max(rows, _BUFFER_TEXTS))
     try:
         for text in texts:
             buffer.append(text)
             size += len(text)
-            if len(buffer) >= _BUFFER_BATCHES * batch_size or size >= BUFFER_CHARS:
+            if len(buffer) >= most or size >= BUFFER_CHARS:
                 yield buffer
                 buffer, size = [], 0
     except Exception:
         yield buffer
         raise
     yield buffer
-
-
-def _own_calibration(path: str, kwargs: dict[str, Any]) -> str | Path | None:
-    if Path(path).is_dir():
-        return next(Path(path, kwargs.get("subfolder", "")).glob(_CALIBRATION), None)
-    options = ("revision", "subfolder", "cache_dir", "token", "local_files_only")
-    try:
-        return hf_hub_download(
-            path, _CALIBRATION, **{name: kwargs[name] for name in options if name in kwargs}
-        )
-    except EntryNotFoundError:
-        return None

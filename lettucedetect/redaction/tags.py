@@ -1,43 +1,15 @@
 """A model's BIOES or BIO tags: which may follow which, and the entities that they spell."""
 
-import json
 import math
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lettucedetect.redaction.viterbi import Moves
 
-BIASES = (
-    "background_stay",
-    "background_to_start",
-    "inside_to_continue",
-    "inside_to_end",
-    "end_to_background",
-    "end_to_start",
-)
-
 Tag = tuple[str, str]  # The letter and the category.
-
-
-def read_biases(path: str | os.PathLike[str] | None) -> dict[str, float]:
-    """The biases of a calibration file, or zeros."""
-    biases = dict.fromkeys(BIASES, 0.0)
-    if path is None:
-        return biases
-    try:
-        given = json.loads(Path(path).read_bytes())["operating_points"]["default"]["biases"]
-        for key, value in given.items():
-            if (name := key.removeprefix("transition_bias_")) not in biases or not math.isfinite(value):
-                raise ValueError(f"{key} is no known bias with a finite value")
-            biases[name] = float(value)
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
-        raise ValueError(f"{path} needs its biases under operating_points.default.biases: {error}") from None
-    return biases
 
 
 class TagSet:

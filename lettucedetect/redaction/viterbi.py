@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lettucedetect.engine.runner import Floats
+from lettucedetect.engine.rows import Floats
 
 
 class Moves(NamedTuple):

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from lettucedetect.engine.batching import windows
-from lettucedetect.engine.rows import Encoder, Ints
-from lettucedetect.engine.runner import Floats, Runner
+from lettucedetect.engine.engine import Engine
+from lettucedetect.engine.rows import Encoder, Floats, Ints
 
 _FLOOR = -1e6  # Keeps some legal path finite even where a model rules tags out.
 
 
-def stitched_scores(runner: Runner, encoder: Encoder, texts: Sequence[Ints], size: int) -> dict[int, Floats]:
+def stitched_scores(engine: Engine, encoder: Encoder, texts: Sequence[Ints], size: int) -> dict[int, Floats]:
     """The log-probabilities (tokens, tags) of each text that has tokens, by its index.
 
     A token is scored by the window in which it lies furthest from an edge.
@@ -26,7 +26,7 @@ def stitched_scores(runner: Runner, encoder: Encoder, texts: Sequence[Ints], siz
         for at, length in lengths.items()
         for read, owned in windows(length, size, overlap)
     ]
-    outputs = dict(runner.run(rows))
+    outputs = dict(engine.run(rows, encoder.pad_id))
     logits = torch.from_numpy(np.concatenate([outputs[row] for row in range(len(rows))]))
     scores = logits.log_softmax(1).clamp_(min=_FLOOR).numpy()
     return dict(zip(lengths, np.split(scores, np.cumsum(list(lengths.values()))[:-1]), strict=True))

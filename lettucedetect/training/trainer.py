@@ -13,14 +13,17 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from lettucedetect.engine import modernbert
-from lettucedetect.engine.lanes import map_pieces
-from lettucedetect.engine.runner import kept_positions
-from lettucedetect.training.steps import Labelled, Step, size
+from lettucedetect.engine.backends import Batch
+from lettucedetect.engine.backends.choice import Wanted
+from lettucedetect.engine.backends.modernbert import ModernBert
+from lettucedetect.engine.backends.padded import Padded
+from lettucedetect.engine.kernels.lanes import map_pieces
+from lettucedetect.engine.kernels.linear import Linear, linear_of
+from lettucedetect.engine.models import Model
+from lettucedetect.training.steps import Step, size
 
 _CLASS_WEIGHTS = (1.0, 2.0)  # Unsupported tokens are the rare ones.
 _SAVE_SECONDS = 120
@@ -85,22 +88,20 @@ class _StepTrainer(Trainer):
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         step: Step = inputs["step"]
         inner = model.get_base_model() if hasattr(model, "peft_config") else model
-        is_fast = _is_fast(inner)
+        device = self.args.device
+        fast = ModernBert(inner, linear=_adapted) if _is_fast(inner, device) else None
         model.train()
 
         def work(piece: list[int]) -> Tensor:
             batch = step[piece[0]]
-            logits = (
-                modernbert.outputs(inner, [row for row, _ in batch])
-                if is_fast
-                else self._logits(inner, batch)
-            )
+            rows = [row for row, _ in batch]
+            logits = fast.outputs(rows) if fast else Padded(inner).run(Batch(rows, self.pad_id, device))
             labels = torch.from_numpy(np.concatenate([labels for _, labels in batch])).to(logits.device)
             loss = F.cross_entropy(logits, labels, logits.new_tensor(_CLASS_WEIGHTS)) / len(step)
             loss.backward()
             return loss.detach()
 
-        if is_fast and self.args.device.type == "cpu":
+        if fast and device.type == "cpu":
             losses = [loss for _, loss in map_pieces(work, list(map(size, step)), 1)]
         else:
             losses = [work([at]) for at in range(len(step))]
@@ -109,18 +110,22 @@ class _StepTrainer(Trainer):
             raise RuntimeError(f"training diverged at step {self.state.global_step}; lower the learning rate")
         return loss
 
-    def _logits(self, model: Any, batch: list[Labelled]) -> Tensor:
-        rows = [row for row, _ in batch]
-        ids = [torch.from_numpy(row.ids).long().to(self.args.device) for row in rows]
-        padded = pad_sequence(ids, batch_first=True, padding_value=self.pad_id)
-        mask = pad_sequence([torch.ones_like(row) for row in ids], batch_first=True)
-        logits = model(input_ids=padded, attention_mask=mask).logits
-        return logits.flatten(0, 1)[kept_positions(rows, padded.shape[1])]
 
-
-def _is_fast(model: Any) -> bool:
+def _is_fast(model: Model, device: torch.device) -> bool:
     kinds = ("attention", "embedding", "mlp", "classifier")
-    return modernbert.supports(model) and not any(getattr(model.config, f"{kind}_dropout") for kind in kinds)
+    is_known = Wanted(device, "fp32", None, True, "logits").tuned(model) is ModernBert
+    return is_known and not any(getattr(model.config, f"{kind}_dropout") for kind in kinds)
+
+
+def _adapted(module: Model) -> Linear:
+    """A linear layer by the device's fastest route, with peft's low-rank update if it has one."""
+    if isinstance(module, torch.nn.Linear):
+        return linear_of(module)
+    if not hasattr(module, "lora_A"):
+        return module
+    base, scale = linear_of(module.base_layer), module.scaling["default"]
+    drop, down, up = (parts["default"] for parts in (module.lora_dropout, module.lora_A, module.lora_B))
+    return lambda x: base(x) + up(down(drop(x))) * scale
 
 
 class _Watcher(TrainerCallback):

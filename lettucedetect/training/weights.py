@@ -23,8 +23,8 @@ class Learner:
     """A base model made ready to train. A base that is an adapter folder goes on training its adapter."""
 
     def __init__(self, base: Any, full: bool) -> None:
-        saved = checkpoint.Checkpoint(base, {})
-        model, untrained = saved.model(AutoModelForTokenClassification, None, merge=full)
+        saved = checkpoint.DetectorCheckpoint(base, {}, merge=full)
+        model, untrained, _ = saved.model(AutoModelForTokenClassification, None)
         checkpoint.check_labels(model)
         self.full, self.tokenizer, folder = full, saved.tokenizer(AutoTokenizer), saved.adapter_folder
         self.base = os.path.abspath(saved.base) if os.path.isdir(saved.base) else str(saved.base)

@@ -48,9 +48,12 @@ class ClusterScorer:
         trial: Any = ray.remote(_Worker).options(**self._pool.resources).remote(*self._arguments)
         try:
             with _plain_errors():
-                return ray.get(trial.describe.remote())
+                described = ray.get(trial.describe.remote())
         finally:
             ray.kill(trial)
+        # Nodes can differ, so "auto" is settled once, for all of them.
+        self._arguments[0]["precision"] = described["settings"]["precision"]
+        return described
 
     def chunks(
         self, items: Iterator[Item], tick: Callable[[], object]
@@ -91,7 +94,10 @@ class ClusterScorer:
             options = options | {"max_task_retries": _RETRIES}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
-            return read.map_batches(_Worker, fn_constructor_args=self._arguments, compute=actors, **options)
+            # Ray wants a batch size whenever GPUs are asked for.
+            return read.map_batches(
+                _Worker, batch_size=1, fn_constructor_args=self._arguments, compute=actors, **options
+            )
 
 
 def _read(batch: Any, answers: AnswerFile, folder: str, size: int) -> Iterator[dict[str, list[bytes]]]:

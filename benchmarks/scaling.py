@@ -1,8 +1,9 @@
 """Measure how time and memory grow with the input. Each run is a fresh process. Needs Linux or macOS.
 
-    python examples/benchmark_scaling.py [context] [score] [redact] [--scale 0.1]
+    python benchmarks/scaling.py [context] [text] [score] [redact] [--scale 0.1]
 
-"context" uses the starter. The others use a tiny random model, so that the work around it shows.
+"context" uses the starter, and "text" redacts one text with privacy-filter. The others use a tiny random
+model, so that the work around it shows.
 """
 
 import argparse
@@ -14,14 +15,19 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmark import peak_bytes
 from transformers import AutoTokenizer, ModernBertConfig, ModernBertForTokenClassification
+from turns import peak_bytes, read_rows
 
-from lettucedetect import TransformerDetector, score_file
+from lettucedetect import Redactor, TransformerDetector, score_file
 from lettucedetect.cli.main import main
 
-ROWS = [json.loads(line) for line in Path(__file__).with_name("answers.jsonl").read_bytes().splitlines()]
-SIZES = {"context": (4_000, 40_000), "score": (2_000, 20_000), "redact": (10_000, 100_000)}
+ROWS = read_rows(Path(__file__).parents[1] / "examples" / "answers.jsonl")
+SIZES = {
+    "context": (4_000, 40_000),
+    "text": (10_000, 100_000),
+    "score": (2_000, 20_000),
+    "redact": (10_000, 100_000),
+}
 
 
 def save_tiny(folder: str, tags: list[str]) -> str:
@@ -52,6 +58,12 @@ def measure(job: str, size: int) -> str:
                 passages.append(" ".join(random.Random(len(passages)).choice(ROWS)["context"]))
             began = time.perf_counter()
             detector.predict(passages, ROWS[0]["answer"])
+        elif job == "text":
+            redactor, chance = Redactor(device="cpu"), random.Random(0)
+            lines = (f"{n}. {chance.choice(chance.choice(ROWS)['context'])}" for n in range(size // 5))
+            text = redactor.tokenizer.decode(redactor.tokenizer("\n".join(lines)).input_ids[:size])
+            began = time.perf_counter()
+            redactor.redact(text)
         elif job == "score":
             detector = TransformerDetector(save_tiny(f"{folder}/model", ["0", "1"]), device="cpu")
             write_answers(source, size)

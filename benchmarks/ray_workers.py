@@ -1,6 +1,6 @@
 """Time `score --ray local` with one and with two single-thread workers. Needs the ray extra.
 
-    python examples/benchmark_ray.py ROWS.jsonl
+    python benchmarks/ray_workers.py ROWS.jsonl
 
 Start-up is the time of the same job on one trivial row for each worker.
 """

@@ -1,4 +1,4 @@
-"""Print a fixed random sample of a JSONL file: python examples/sample_rows.py FILE COUNT
+"""Print a fixed random sample of a JSONL file: python benchmarks/sample_rows.py FILE COUNT
 
 The order is seeded, so a smaller sample is the start of a larger one.
 """

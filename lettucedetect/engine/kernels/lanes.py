@@ -37,7 +37,22 @@ def map_pieces(
     pieces.sort(key=lambda piece: -sum(lengths[row] for row in piece))
     with _starting:
         pool = _pool(len(lanes), threads, os.getpid())
-    return list(zip(pieces, pool.map(work, pieces), strict=True))
+    inference, grad = torch.is_inference_mode_enabled(), torch.is_grad_enabled()  # Each thread has its own.
+
+    def in_mode(piece: list[int]) -> T:
+        with torch.inference_mode(inference), torch.set_grad_enabled(grad):
+            return work(piece)
+
+    return list(zip(pieces, pool.map(in_mode, pieces), strict=True))
+
+
+def for_each(work: Callable[[int], object], costs: Sequence[int], device: torch.device) -> None:
+    """Call ``work`` with each index of ``costs``: over the cores of a CPU, and in turn elsewhere."""
+    if device.type == "cpu":
+        map_pieces(lambda piece: work(*piece), costs, 1)
+    else:
+        for index in range(len(costs)):
+            work(index)
 
 
 def _deal(lengths: Sequence[int], threads: int) -> list[list[int]]:

@@ -1,0 +1,33 @@
+"""A back end turns one batch into outputs. The engine is its only caller."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lettucedetect.engine.devices import upload
+from lettucedetect.engine.rows import Row
+
+
+class Batch(NamedTuple):
+    """Rows, longest first. Only a back end that wants padded tensors pays for them."""
+
+    rows: Sequence[Row]
+    pad_id: int
+    device: torch.device
+
+    def padded(self) -> tuple[Tensor, Tensor]:
+        """The right-padded ids and their mask."""
+        ids = np.full((len(self.rows), max(1, *map(len, self.rows))), self.pad_id, np.int64)
+        mask = np.zeros_like(ids)  # From the lengths: the pad id can occur in real text.
+        for index, row in enumerate(self.rows):
+            ids[index, : len(row)] = row.ids
+            mask[index, : len(row)] = 1
+        return upload(ids, self.device), upload(mask, self.device)
+
+
+class Backend(Protocol):
+    def run(self, batch: Batch) -> Tensor:
+        """The kept tokens' outputs, end to end: (kept tokens, width)."""

@@ -1,0 +1,74 @@
+"""ModernBERT, from the weights that transformers loaded.
+
+It gives the stock results for less work: no padding, only the band in local layers, and only the kept
+tokens in the last layer. Gradients flow through `outputs`, and dropout is left out.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lettucedetect.engine.backends import Batch
+from lettucedetect.engine.backends.modernbert_layers import Int8Layer, Layer, Rotation, norm
+from lettucedetect.engine.devices import upload
+from lettucedetect.engine.kernels.attention import attention_for
+from lettucedetect.engine.kernels.lanes import map_pieces
+from lettucedetect.engine.kernels.linear import Linear, linear_of
+from lettucedetect.engine.models import Model
+from lettucedetect.engine.rows import Row, kept_positions
+
+ARCHITECTURES = {"ModernBertModel": "last_hidden_state", "ModernBertForTokenClassification": "logits"}
+# Short rows are packed to this size on a CPU: enough for full-speed matrix products, and still in cache.
+PIECE_TOKENS = 1024
+
+
+class ModernBert:
+    """``linear`` says how to run each linear module, for training to add its adapters."""
+
+    def __init__(
+        self, model: Model, int8: bool = False, linear: Callable[[nn.Linear], Linear] = linear_of
+    ) -> None:
+        self.model, self.encoder, self.config = model, model.base_model, model.config
+        self.layers: Sequence[Layer | Int8Layer] = [
+            Int8Layer(layer, is_first=not depth) if int8 else Layer(layer, linear)
+            for depth, layer in enumerate(self.encoder.layers)
+        ]
+
+    def run(self, batch: Batch) -> Tensor:
+        rows = [row for row in batch.rows if row.keep]
+        if batch.device.type != "cpu":
+            return self.outputs(rows)
+        found: dict[int, Tensor] = {}
+        for piece, output in map_pieces(
+            lambda piece: self.outputs([rows[at] for at in piece]), list(map(len, rows)), PIECE_TOKENS
+        ):
+            found.update(zip(piece, output.split([len(rows[at].keep) for at in piece]), strict=True))
+        return torch.cat([found[at] for at in range(len(rows))])
+
+    def outputs(self, rows: Sequence[Row]) -> Tensor:
+        """The kept tokens' logits, or a bare encoder's last hidden states."""
+        encoder, kinds, lengths = self.encoder, self.config.layer_types, list(map(len, rows))
+        device = encoder.final_norm.weight.device
+        ids = upload(np.concatenate([row.ids for row in rows]), device)
+        positions = upload(np.concatenate([np.arange(length) for length in lengths]), device)
+        embedded = encoder.embeddings(ids)
+        # The residual sum stays in fp32 at any precision.
+        hidden = embedded.to(torch.promote_types(embedded.dtype, torch.float32))
+
+        like = embedded.new_empty(encoder.layers[0].attn.head_dim, dtype=self.layers[0].attention_dtype)
+        reach = {"full_attention": None, "sliding_attention": self.config.local_attention // 2}
+        rotations = {
+            kind: Rotation(*encoder.rotary_emb(embedded, positions[None], kind)) for kind in set(kinds)
+        }
+        attentions = {kind: attention_for(lengths, None, reach[kind], like) for kind in set(kinds[:-1])}
+        for layer, kind in zip(self.layers[:-1], kinds, strict=False):
+            hidden = layer.finish(hidden, attentions[kind](*layer.project(hidden, rotations[kind])), lengths)
+
+        last, kept, keeps = self.layers[-1], upload(kept_positions(rows), device), [row.keep for row in rows]
+        query, key, value = last.project(hidden, rotations[kinds[-1]])
+        attended = attention_for(lengths, keeps, reach[kinds[-1]], like)(query[kept], key, value)
+        hidden = norm(encoder.final_norm, last.finish(hidden[kept], attended, list(map(len, keeps))))
+        hidden = hidden.to(embedded.dtype)
+        return hidden if encoder is self.model else self.model.classifier(self.model.head(hidden))

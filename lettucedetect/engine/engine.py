@@ -1,0 +1,206 @@
+"""Load a model, prepare it and run rows through it. Nothing else calls a back end."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel
+
+from lettucedetect import checks
+from lettucedetect.engine import devices, loading, models, precision
+from lettucedetect.engine.backends import Backend, Batch, privacy_filter
+from lettucedetect.engine.backends.choice import Choice, Chooser, Wanted, is_privacy_filter
+from lettucedetect.engine.batching import group_by_length
+from lettucedetect.engine.models import Model
+from lettucedetect.engine.rows import Floats, Row
+
+MAX_BATCH_TOKENS = 32_768
+# Eager attention holds several (rows, heads, length, length) tensors. Rows longer than this are
+# charged for the square: at the default budget that allows one row of 4,096 tokens, or 16 of 1,024.
+_EAGER_LENGTH = 512
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "invalid buffer size")
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A model and its settings. Make one without a model, so that a bad setting fails first, then `load`
+    or `adopt` one. ``output`` names the field of the model's result that is wanted."""
+
+    device: torch.device
+    precision: str = "fp32"
+    attn_implementation: str | None = None
+    fast: bool = True
+    batch_size: int | None = None
+    max_batch_tokens: int = MAX_BATCH_TOKENS
+    output: str = "logits"
+    model: Model = None
+    _choose: Chooser = field(default_factory=Chooser, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.batch_size is not None:
+            checks.positive_int("batch_size", self.batch_size)
+        checks.positive_int("max_batch_tokens", self.max_batch_tokens)
+        if self.attn_implementation not in (None, "sdpa", "eager"):
+            raise ValueError(
+                f"attn_implementation must be 'sdpa' or 'eager', got {self.attn_implementation!r}: other "
+                "kernels treat padding their own way or need half precision, so batches could differ from "
+                "single calls"
+            )
+        if self.model is None:
+            precision.check_precision(self.precision, self.device)
+        else:
+            checks.one_of("precision", self.precision, precision.CHOICES)
+
+    def load(self, saved: loading.Checkpoint, loader: loading.Loader, as_stored: bool = False) -> "Engine":
+        """With ``as_stored``, a back end that can run on half-precision weights gets them unwidened."""
+        found = saved.model(loader, self.attn_implementation, "auto" if as_stored else torch.float32)
+        if (
+            as_stored
+            and found.is_ours
+            and found.model.dtype != torch.float32
+            and not is_privacy_filter(found.model)
+        ):
+            return self.load(saved, loader)
+        # Only a pooler may be missing, since no token's output goes through it.
+        loading.refuse_untrained(
+            saved.name, {n for n in found.untrained if not n.startswith("pooler.")}, saved.advice
+        )
+        if found.is_ours:
+            wanted = replace(self, model=found.model)._wanted()
+            models.convert(
+                found.model, self.device, wanted.attention_of(found.model), wanted.dtypes_of(found.model)
+            )
+        return self.adopt(found.model)
+
+    def adopt(self, model: Model) -> "Engine":
+        """Settle what was left open, and prepare the model. One of transformers' own is never changed."""
+        engine = replace(self, model=model)
+        wanted, is_real = engine._wanted(), isinstance(model, PreTrainedModel)
+        if wanted.precision == "int8" and is_real and models.is_stock(model) and not wanted.tuned(model):
+            raise ValueError(
+                "precision='int8' needs the fast path: ModernBERT or privacy-filter, with fast=True and "
+                "without attn_implementation='eager'"
+            )
+        if not models.is_stock(model):  # It may keep state of its own, so no view can stand in for it.
+            for method, arguments in (("to", [self.device]), ("eval", [])):
+                getattr(model, method, lambda *_: None)(*arguments)
+            found = model.config._attn_implementation if is_real else None
+            if found and found not in ([wanted.attention] if wanted.attention else ["sdpa", "eager"]):
+                checks.warn(RuntimeWarning(f"this model is called as it is, with its {found} attention"))
+        choice = engine._choice()
+        if self.device.type in devices.UNPROVEN and is_real and not models.is_watched(model):
+            engine._compare_with_cpu()
+        # A GPU needs many short rows to be busy, and so do experts.
+        rows = 256 if self.device.type == "cuda" else 16
+        rows = privacy_filter.BATCH_ROWS if choice.is_tuned and is_privacy_filter(model) else rows
+        return replace(engine, precision=wanted.precision, batch_size=int(self.batch_size or rows))
+
+    def as_run(self) -> tuple[Model, str]:
+        """The model with its weights as they are run, and the precision that it really gets."""
+        choice, asked = self._choice(), self._wanted().precision
+        return choice.padded.model, "fp32" if asked == "int8" and not choice.is_tuned else asked
+
+    def run(self, rows: Sequence[Row], pad_id: int) -> Iterator[tuple[int, Floats]]:
+        """Yield each row's index and its output, (kept positions, width), longest row first."""
+        choice = self._choice()
+        config = None if choice.is_tuned else getattr(choice.padded.model, "config", None)
+        is_eager = getattr(config, "_attn_implementation", None) == "eager"
+        max_area = self.max_batch_tokens * _EAGER_LENGTH if is_eager else float("inf")
+        groups = group_by_length(
+            list(map(len, rows)), self.batch_size or len(rows), self.max_batch_tokens, max_area
+        )
+        # CUDA works on the next batch while the caller decodes this one.
+        ahead = int(self.device.type == "cuda")
+        started: deque[Callable[[], list[Floats]]] = deque()
+        waiting = iter(groups)
+        for group in groups:
+            while len(started) <= ahead and (following := next(waiting, None)):
+                batch = Batch([rows[index] for index in following], pad_id, self.device)
+                started.append(self._start(choice, batch, is_first=following is groups[0]))
+            yield from zip(group, started.popleft()(), strict=True)
+
+    def _wanted(self) -> Wanted:
+        wanted = Wanted(self.device, self.precision, self.attn_implementation, self.fast, self.output)
+        if self.precision != "auto":
+            return wanted
+        if not isinstance(self.model, PreTrainedModel):
+            return wanted._replace(precision="fp32")
+        has_int8 = bool(wanted.tuned(self.model)) and not models.is_watched(self.model)
+        return wanted._replace(precision=precision.fastest(self.device, has_int8))
+
+    def _choice(self) -> Choice:
+        with devices.using(self.device):
+            return self._choose(self.model, self._wanted())
+
+    @torch.inference_mode()
+    def _start(self, choice: Choice, batch: Batch, is_first: bool) -> Callable[[], list[Floats]]:
+        """Run one batch. Returns a function that waits for its outputs."""
+        counts = [len(row.keep) for row in batch.rows]
+        with devices.using(self.device):
+            kept = self._forward(choice.backend if any(counts) else choice.padded, batch)
+            host = kept.float().to("cpu", non_blocking=kept.is_cuda)
+        copied = torch.cuda.current_stream(kept.device).record_event() if kept.is_cuda else None
+        asked = self._wanted().precision if is_first and not choice.is_tuned else "fp32"
+        if asked == "int8" or (asked != "fp32" and kept.dtype != precision.DTYPES[asked]):
+            cause = "a hook, wrapper or stand-in must see the model's own call"
+            checks.warn(
+                RuntimeWarning(f"precision={asked!r} was not used: {cause}, which ran in {kept.dtype}")
+            )
+
+        def finish() -> list[Floats]:
+            if copied is not None:
+                copied.synchronize()
+            return np.split(host.numpy(), np.cumsum(counts[:-1], dtype=int))
+
+        return finish
+
+    def _forward(self, backend: Backend, batch: Batch) -> torch.Tensor:
+        try:
+            return backend.run(batch)
+        except (RuntimeError, MemoryError) as error:
+            known = isinstance(error, MemoryError | torch.OutOfMemoryError)
+            if not known and not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
+                raise
+            rows, length = len(batch.rows), len(batch.rows[0])
+            raise torch.OutOfMemoryError(
+                f"out of memory on {self.device} with a batch of {rows} x {length} tokens: lower "
+                f"batch_size (now {self.batch_size}) or max_batch_tokens (now {self.max_batch_tokens})"
+                + (", or, as this row ran alone, the longest row allowed (max_length)" if rows == 1 else "")
+            ) from error
+
+    def _compare_with_cpu(self) -> None:
+        """Refuse a device whose kernels get one small batch wrong. The longer row spans a local window."""
+        ids = np.arange(loading.usable_length(self.model, 200), dtype=np.int32) % self.model.config.vocab_size
+        rows = [Row((part,), range(len(part))) for part in (ids, ids[:9])]
+        on_cpu = replace(self, device=torch.device("cpu"), _choose=Chooser())
+        found, expected = (np.concatenate([output for _, output in e.run(rows, 0)]) for e in (self, on_cpu))
+        allowed = 0.01 if self._wanted().precision == "fp32" else 0.2
+        if not np.linalg.norm(found - expected) <= allowed * np.linalg.norm(expected):
+            raise RuntimeError(
+                f"this model's results on {self.device} differ from the CPU's; use device='cpu'"
+            )
+
+
+class EngineOwner:
+    """Shows an engine's settings as plain attributes, which users assign and patch. Each call reads them."""
+
+    def _own(self, engine: Engine) -> None:
+        self._prepared, self.model, self.device, self.precision = (
+            engine,
+            engine.model,
+            engine.device,
+            engine.precision,
+        )
+        self.batch_size, self.max_batch_tokens = engine.batch_size, engine.max_batch_tokens
+
+    def _engine(self, batch_size: int | None = None) -> Engine:
+        return replace(
+            self._prepared,
+            model=self.model,
+            device=torch.device(self.device),
+            precision=self.precision,
+            batch_size=self.batch_size if batch_size is None else batch_size,
+            max_batch_tokens=self.max_batch_tokens,
+        )

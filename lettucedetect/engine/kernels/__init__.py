@@ -1,0 +1,1 @@
+"""The arithmetic of the tuned back ends. Nothing here knows an architecture."""
