@@ -22,7 +22,7 @@ from workloads import WORKLOADS, make_pairs
 
 from lettucedetect import TransformerDetector
 from lettucedetect.engine.precision import fastest
-from lettucedetect.models import metrics
+from lettucedetect.evaluation import metrics
 
 HEADER = (
     "Contender",

@@ -14,7 +14,7 @@ from turns import print_table, read_rows
 from workloads import make_pairs
 
 from lettucedetect import TransformerDetector
-from lettucedetect.models import metrics
+from lettucedetect.evaluation import metrics
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)

@@ -83,9 +83,9 @@ def job_overhead(rows: int) -> str:
     inside = []
 
     class Timed(TransformerDetector):
-        def score_batch(self, *args: object) -> list:
+        def score_batch(self, *args: object, **kwargs: object) -> list:
             began = time.perf_counter()
-            found = super().score_batch(*args)
+            found = super().score_batch(*args, **kwargs)
             inside.append(time.perf_counter() - began)
             return found
 

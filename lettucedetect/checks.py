@@ -1,55 +1,67 @@
-"""Checks of arguments that every detector and the redactor share. Standard library only."""
+"""Checks of arguments that every detector and the redactor share."""
 
+import difflib
 import inspect
+import json
 import re
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from importlib import import_module
 from numbers import Integral, Real
-from typing import Any
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+T = TypeVar("T")
 
 MAX_CHARS = 2_000_000
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def whole_number(name: str, value: Any, least: int = 0) -> int:
+class _Versioned(msgspec.Struct):
+    format: int = 0
+
+
+def whole_number(name: str, value: object, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}")
     return int(value)
 
 
-def positive_int(name: str, value: Any) -> int:
+def positive_int(name: str, value: object) -> int:
     return whole_number(name, value, 1)
 
 
-def positive_number(name: str, value: Any) -> float:
+def positive_number(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < float("inf"):
         raise ValueError(f"{name} must be a number above 0, got {value!r}")
     return float(value)
 
 
-def probability(name: str, value: Any) -> float:
+def probability(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise ValueError(f"{name} must be a number in the range [0, 1], got {value!r}")
     return float(value)
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
     return value
 
 
-def ordered(name: str, values: Any) -> Iterable[Any]:
+def ordered(name: str, values: object) -> Iterable[object]:
     """Refuse whatever would iterate to something other than one item a row, in order."""
     is_table = hasattr(values, "columns") and hasattr(values, "shape")
     if is_table or isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__iter__"):
         raise TypeError(f"{name} must be a list or another ordered iterable, got {_kind(values)}")
-    return values
+    return cast(Iterable[object], values)
 
 
-def text(name: str, value: Any, max_chars: float = float("inf")) -> str:
+def text(name: str, value: object, max_chars: float = float("inf")) -> str:
     """Check one text. The error never quotes it."""
     if not isinstance(value, str):
         raise TypeError(f"{name} must be a string, got {_kind(value)}")
@@ -58,16 +70,11 @@ def text(name: str, value: Any, max_chars: float = float("inf")) -> str:
     return value
 
 
-def _kind(value: Any) -> str:
+def _kind(value: object) -> str:
     if isinstance(value, str):
         return "a string"
-    return (
-        "None"
-        if value is None
-        else "NaN"
-        if isinstance(value, float) and value != value
-        else type(value).__name__
-    )
+    is_nan = isinstance(value, float) and value != value
+    return "None" if value is None else "NaN" if is_nan else type(value).__name__
 
 
 def encodable(text: str) -> str:
@@ -75,7 +82,7 @@ def encodable(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text)
 
 
-def gold_spans(labels: Any, answer: str, where: str = "") -> list[tuple[int, int]]:
+def gold_spans(labels: object, answer: str, where: str = "") -> list[tuple[int, int]]:
     """The (start, end) of each label."""
     spans = []
     for label in ordered(f"{where}the labels", labels):
@@ -91,7 +98,34 @@ def gold_spans(labels: Any, answer: str, where: str = "") -> list[tuple[int, int
     return spans
 
 
-def extra(module: str, name: str) -> Any:
+def shaped(value: object, shape: type[T], what: str, error: type[ValueError] = ValueError) -> T:
+    """Parsed JSON as ``shape``, less any keys that the shape lacks."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as cause:
+        raise error(f"{what} is not as expected: {cause}") from None
+
+
+def stored(path: Path, shape: type[T], newest: int) -> T:
+    """Read a JSON file that we wrote, whose ``format`` must be one that this release knows."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot read {path}: {error}") from None
+    if (found := shaped(record, _Versioned, str(path)).format) > newest:
+        raise ValueError(f"{path} has format {found}, which needs a newer lettucedetect")
+    return shaped(record, shape, str(path))
+
+
+def no_typos(passed_on: Iterable[str], *takers: Callable[..., object], closeness: float = 0.8) -> None:
+    """Refuse a keyword that would be passed on although it is nearly an argument of one of ``takers``."""
+    known = [name for taker in takers for name in inspect.signature(taker).parameters]
+    for name in passed_on:
+        if name not in known and (near := difflib.get_close_matches(name, known, 1, closeness)):
+            raise TypeError(f"unknown argument {name!r}; the nearest known one is {near[0]!r}")
+
+
+def extra(module: str, name: str) -> ModuleType:
     """Import a module that comes with an extra, or say how to get it."""
     try:
         return import_module(module)

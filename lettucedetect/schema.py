@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NotRequired, TypedDict
 
+Json = dict[str, Any]  # A parsed JSON object, or keyword arguments.
+
 _ROWS_NAMED = 50
 
 
@@ -33,6 +35,17 @@ class Verdict(TypedDict):
     score: float
 
 
+class Result(TypedDict):
+    """One line of a job's results: a verdict, or an error."""
+
+    row: int
+    id: NotRequired[object]
+    spans: NotRequired[list[Span]]
+    score: NotRequired[float]
+    hallucinated: NotRequired[bool]
+    error: NotRequired[str]
+
+
 def name_rows(rows: Iterable[int]) -> str:
     """Spell row numbers for a message: "row 3", "rows 0, 4"."""
     ordered = sorted(rows)
@@ -56,7 +69,7 @@ class PredictionError(RuntimeError):
         others = f" ({name_rows(failures)} failed)" if len(failures) > 1 else ""
         super().__init__(f"row {first}: {cause}{others}")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.failures, self.results)
 
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from lettucedetect import RayDetector, RayRedactor, Redactor, TransformerDetector, score_file
-from lettucedetect.jobs.answers import AnswerFile
+from lettucedetect.files.answers import AnswerFile
 from lettucedetect.jobs.ray.cluster import Pool, connect
 from lettucedetect.jobs.score import Job
 from tests import fakes
@@ -79,6 +79,16 @@ def check_gpu_workers(source, checkpoint, folder):
     assert json.loads((folder / ".meta.json").read_text())["settings"]["precision"] != "auto"
 
 
+def check_a_row_that_kills_its_workers(source):
+    from lettucedetect.jobs.ray.scorer import ClusterScorer
+
+    answers = AnswerFile(source)
+    arguments = {"model": lambda **_: os._exit(1), "tokenizer": fakes.TOKENIZER}
+    scorer = ClusterScorer(Pool(1, {"num_cpus": 1}), answers, 1200, arguments, 0)
+    with pytest.raises(RuntimeError, match="killed their worker 4 times"):
+        Job(answers, None, None, False, False).run(scorer, False)
+
+
 if __name__ == "__main__":
     source, checkpoint, tagger, folder = sys.argv[1:]
     os.environ["RAY_OVERRIDE_RESOURCES"] = '{"GPU": 1}'
@@ -86,3 +96,4 @@ if __name__ == "__main__":
         check_map_batches(sys.modules["ray"], checkpoint, tagger)
         check_joining_by_address(sys.modules["ray"], source, checkpoint, Path(folder))
         check_gpu_workers(source, checkpoint, Path(f"{folder}-gpu"))
+        check_a_row_that_kills_its_workers(source)

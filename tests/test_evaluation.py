@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from lettucedetect import HallucinationData, HallucinationDataset, HallucinationDetector, HallucinationSample
 from lettucedetect.datasets.ragtruth import load_ragtruth
-from lettucedetect.models import evaluator, metrics
+from lettucedetect.evaluation import metrics
+from lettucedetect.models import evaluator
 from tests.fakes import TOKENIZER, flagging, words
 
 

@@ -8,9 +8,9 @@ import lettucedetect
 LAYERS = [
     {"schema"},
     {"checks"},
-    {"prompts"},
-    {"engine"},
-    {"detectors", "redaction", "datasets"},
+    {"prompts", "inputs", "outcomes"},
+    {"engine", "files"},
+    {"detectors", "redaction", "datasets", "evaluation"},
     {"models"},
     {"training"},
     {"jobs"},

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from lettucedetect import LLMDetector
-from lettucedetect.detectors.llm_cache import ReplyCache
+from lettucedetect.detectors.judge.cache import ReplyCache
 
 
 def ask(**options):
@@ -46,9 +46,8 @@ def test_an_old_json_cache_is_left_untouched(server, tmp_path):
 def test_a_corrupt_cache_is_left_as_it_is_and_work_goes_on(server, tmp_path):
     (path := tmp_path / "cache.db").write_bytes(b"garbage" * 999)
     with pytest.warns(UserWarning, match="left as it is"):
-        first = ask(cache_file=path)
-    assert ask(cache_file=path) == first
-    assert (path.read_bytes(), len(server.requests)) == (b"garbage" * 999, 1)
+        assert ask(cache_file=path) == ask(cache_file=False)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == {path: b"garbage" * 999}
 
 
 def test_the_good_entries_of_a_damaged_cache_are_still_read(tmp_path):
@@ -61,7 +60,7 @@ def test_the_good_entries_of_a_damaged_cache_are_still_read(tmp_path):
 
 def test_two_processes_share_a_cache(tmp_path):
     code = (
-        "import sys; from lettucedetect.detectors.llm_cache import ReplyCache as C\n"
+        "import sys; from lettucedetect.detectors.judge.cache import ReplyCache as C\n"
         "for n in range(60): C(sys.argv[1]).put(sys.argv[2] + str(n), 'r')"
     )
     processes = [subprocess.Popen([sys.executable, "-c", code, tmp_path / "cache.db", name]) for name in "ab"]

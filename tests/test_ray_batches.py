@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from lettucedetect import RayDetector, RayRedactor
-from lettucedetect.jobs import parts
+from lettucedetect.files import parts
 from tests import fakes
 
 LIVE = {"tokenizer": fakes.TOKENIZER, "device": "cpu"}
@@ -113,7 +113,7 @@ def test_a_folder_of_parts_resumes_and_guards_what_is_not_its_own(tmp_path):
     with pytest.raises(ValueError, match="row 2 where row 0"), parts.open_output(folder, run, resume=True):
         pass
 
-    with pytest.raises(FileExistsError, match="--resume"):
+    with pytest.raises(FileExistsError, match="resume=True"):
         parts.check_output(folder, "in.jsonl", replace=False)
     (folder / "mine.jsonl").write_text("")
     with pytest.raises(FileExistsError, match="not this job's results"):

@@ -11,8 +11,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from lettucedetect.detectors.arguments import Context
-from lettucedetect.jobs.answers import AnswerFile
+from lettucedetect.files.answers import AnswerFile
+from lettucedetect.inputs import Context
 from tests.fakes import write_rows
 
 ROWS = [
@@ -84,7 +84,7 @@ def test_a_hub_data_set_with_several_splits_needs_one_named(mocker):
     splits = {"train": datasets.Dataset.from_list(ROWS[:1]), "test": datasets.Dataset.from_list(ROWS)}
     load = mocker.patch("datasets.load_dataset", return_value=datasets.DatasetDict(splits))
     assert read("owner/answers", split="test") == EXPECTED
-    with pytest.raises(ValueError, match="train, test; choose one with --split"):
+    with pytest.raises(ValueError, match="train, test; choose one with split="):
         read("owner/answers")
     load.reset_mock()
     with pytest.raises(FileNotFoundError, match="no such file"):
@@ -143,7 +143,7 @@ def test_columns_are_found(row, columns, source):
     [
         ("a.csv", b"prompt,answer,response\np,a,b\n", "two columns that could be the answer"),
         ("a.csv", b"prompt,answer,answer\np,a,b\n", "two columns that could be the answer"),
-        ("a.csv", b"prompt;reply\np;a\n", "no answer column. It has: prompt, reply. .*--answer-column"),
+        ("a.csv", b"prompt;reply\np;a\n", "no answer column. It has: prompt, reply. .*columns="),
         ("a.jsonl", b'{"question": "q", "answer": "a"}', "no prompt or context column"),
         ("a.csv", b"", "no rows"),
         ("a.jsonl", b"{oops\n", "no rows that can be read: line 1 is not valid JSON"),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from lettucedetect import HallucinationDetector, RowWarning, score_file
-from lettucedetect.jobs.summary import Summary
+from lettucedetect.evaluation.summary import Summary
 from tests.fakes import TOKENIZER, Spy, flagging, id_of, parse_lines, save, tiny_model, words, write_rows
 from tests.judge_server import listing
 

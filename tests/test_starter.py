@@ -64,6 +64,9 @@ def test_it_is_small_and_the_docs_say_how_it_was_made():
     record = json.loads((STARTER / "lettucedetect.json").read_text())
     page = (Path(__file__).parents[1] / "docs" / "models.md").read_text()
     assert (
-        "--synthetic {synthetic} --epochs {epochs} --max-length {max_length}".format(**record["run"]) in page
+        "--synthetic {synthetic} --listings --epochs {epochs} --max-length {max_length}".format(
+            **record["run"]
+        )
+        in page
     )
     assert f"threshold of {record['threshold']}" in page

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lettucedetect.detectors.arguments import Context, Example
+from lettucedetect.inputs import Context, Example
 from lettucedetect.training.pairs import Pair, hold_out
-from lettucedetect.training.synthetic import businesses, hours, make_pairs, records
+from lettucedetect.training.synthetic import listings, make_pairs, records
+from lettucedetect.training.synthetic.listings import hours
 from lettucedetect.training.synthetic.prose import Corpus
 from lettucedetect.training.synthetic.writing import finish
 
@@ -93,7 +94,7 @@ def test_a_claim_about_a_null_is_labelled():
     corpus = Corpus([], rng)
     nulls = [
         (answer, rest)
-        for evidence, answer, rest in drafted(lambda: businesses.draft(corpus, rng))
+        for evidence, answer, rest in drafted(lambda: listings.draft(corpus, rng))
         if "'Music': None" in evidence
         and "music" in answer
         and not re.search("information [ao]|whether|details", answer)
@@ -110,10 +111,16 @@ def test_hours_that_are_not_the_weeks_are_labelled():
         assert not re.search("seven days|every day|daily|Saturday", rest.partition("closed")[0])
 
 
+def test_listings_are_made_only_when_asked_for():
+    for asked in (False, True):
+        made = make_pairs([pair([PASSAGE])], 60, random.Random(0), asked)
+        assert any("attributes" in p.example.evidence for p in made) == asked
+
+
 @given(st.text(), st.text(), st.integers(0, 99))
 def test_any_text_gives_pairs_with_spans_inside_their_answers(context, answer, seed):
     made = make_pairs(
-        [pair([context, PASSAGE + context], answer, [(0, len(answer) // 2)])], 40, random.Random(seed)
+        [pair([context, PASSAGE + context], answer, [(0, len(answer) // 2)])], 40, random.Random(seed), True
     )
     assert len(made) == 40
     assert all(0 <= start < end <= len(p.example.answer) for p in made for start, end in p.spans)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lettucedetect import RowWarning
 from lettucedetect.detectors.prompt_utils import PromptUtils
-from lettucedetect.prompts import PASSAGE_WORDS
+from lettucedetect.prompts import LANGUAGES
 from tests.fakes import (
     CLS,
     SEP,
@@ -115,7 +115,7 @@ def test_a_bad_context_names_its_row(detect, context, question, message):
         detect(constant(0.1)).predict_batch([["sky"], context], ["red"] * 2, [None, question])
 
 
-@pytest.mark.parametrize(("lang", "word"), PASSAGE_WORDS.items())
+@pytest.mark.parametrize(("lang", "word"), [(lang, word) for lang, (_, word) in LANGUAGES.items()])
 @pytest.mark.parametrize("question", [None, "Why $5?"])
 def test_predict_scores_the_formatted_prompt(detect, lang, word, question):
     prompt = PromptUtils.format_context(["costs ${x}", "two"], question, lang)

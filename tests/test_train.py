@@ -158,7 +158,7 @@ def test_a_killed_run_resumes_to_the_same_weights(encoder, data, trained, tmp_pa
     (folder / "unfinished" / "checkpoint-999").mkdir()  # As a kill during a save leaves it.
     with pytest.raises(OSError, match="could not load"):
         TransformerDetector(folder)
-    with pytest.raises(FileExistsError, match="stopped run; use --resume"):
+    with pytest.raises(FileExistsError, match="stopped run; use resume=True"):
         train_file(data, folder, base=encoder, **THOROUGH)
     with pytest.raises(ValueError, match=r"cannot resume.*seed"):
         train_file(data, folder, base=encoder, resume=True, seed=5, **THOROUGH)
@@ -205,7 +205,7 @@ def test_nothing_is_overwritten_unasked(encoder, data, trained, tmp_path):
     with pytest.raises(FileExistsError, match="did not write"):
         train_file(data, tmp_path, base=encoder, overwrite=True)
     folder = shutil.copytree(trained[0], tmp_path / "m")
-    with pytest.raises(FileExistsError, match="--overwrite"):
+    with pytest.raises(FileExistsError, match="overwrite=True"):
         train_file(data, folder, base=encoder)
     with pytest.raises(ValueError, match="is the base model"):
         train_file(data, folder, base=folder, overwrite=True)

@@ -9,11 +9,13 @@ import json
 import sys
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
 
 from lettucedetect.cli import options as shared
 from lettucedetect.cli import score
 from lettucedetect.cli.terminal import harmless, say, write
+from lettucedetect.evaluation.report import check_report, sum_up
+from lettucedetect.files.answers import Item
+from lettucedetect.schema import Json, Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,12 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from lettucedetect.jobs.evaluate import Evaluation, join
-    from lettucedetect.jobs.report import check_report, sum_up
+    from lettucedetect.evaluation.labels import Evaluation, join
 
     evaluation = Evaluation()
 
-    def collect(done: Iterable[Any]) -> None:
+    def collect(done: Iterable[tuple[Item, Result]]) -> None:
         for item, result in done:
             evaluation.add(item, result, grouped=bool(options.group_by))
 
@@ -54,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
     return int(bool(evaluation.errors))
 
 
-def _table(title: str, figures: dict[str, Any]) -> str:
+def _table(title: str, figures: Json) -> str:
     left_out = f", and {figures['errors']:,} left out with errors" if figures["errors"] else ""
     lines = [
         f"{title}: {figures['rows']:,} answers{left_out}",

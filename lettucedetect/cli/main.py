@@ -31,9 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.add_arguments(parser)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
-        private = (
-            "an unknown option, or text out of place; put text last, after --"  # It may be the text itself.
-        )
+        # An unknown argument of redact may be the text itself.
+        private = "an unknown option, or text out of place; put text last, after --"
         parser.error(private if command is redact else f"unrecognized arguments: {' '.join(unknown)}")
 
     if not sys.stderr.isatty():
@@ -48,16 +47,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         except argparse.ArgumentError as error:
             parser.error(str(error))
         except KeyboardInterrupt:
-            say(
-                "interrupted"
-                + "; --resume finishes the job" * bool(hasattr(options, "resume") and options.output)
-            )
+            can_resume = hasattr(options, "resume") and options.output
+            say("interrupted" + "; --resume finishes the job" * bool(can_resume))
             return 130
         except BrokenPipeError:  # The reader, such as head, has seen enough.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 1
         except (OSError, ValueError, TypeError, RuntimeError, ImportError) as error:
-            say("error: " + str(error).replace('model_path="starter"', "--model starter"))
+            say(f"error: {error}")
             return 1
 
 

@@ -2,12 +2,16 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from lettucedetect import checks
-from lettucedetect.prompts import PASSAGE_WORDS
+from lettucedetect.cli.terminal import say
+from lettucedetect.files.answers import AnswerFile
+from lettucedetect.prompts import LANGUAGES
+from lettucedetect.schema import Json
 
+_PRECISIONS = ("fp32", "auto", "int8", "bf16", "fp16")
 _ROLES = ("prompt", "context", "question", "answer", "id", "labels")
 
 
@@ -19,7 +23,7 @@ def fraction(text: str) -> float:
     return checks.probability("it", float(text))
 
 
-def taxonomy(text: str) -> Any:
+def taxonomy(text: str) -> object:
     """A JSON file of labels, or names with commas between them."""
     try:
         return json.loads(Path(text).read_bytes()) if text.endswith(".json") else text.split(",")
@@ -27,24 +31,17 @@ def taxonomy(text: str) -> Any:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def flag(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
+def flag(help: str, type: Callable[[str], object] = str, metavar: str | None = None, **more: object) -> Json:
     if type is bool:
         return {"help": help, "action": "store_const", "const": True, **more}
-    return {
-        "help": help,
-        "type": type,
-        "metavar": metavar or {count: "N", fraction: "0..1"}.get(type),
-        **more,
-    }
+    metavar = metavar or ("N" if type is count else "0..1" if type is fraction else None)
+    return {"help": help, "type": type, "metavar": metavar, **more}
 
 
 # Each flag sets the constructor argument of its name. One that is not given keeps the constructor's default.
 ENGINE = {
     "--device": flag("such as cpu, cuda:1 or mps (default: the best one found)"),
-    "--precision": flag(
-        "the number format; auto is the fastest here (default: fp32)",
-        choices=["fp32", "auto", "int8", "bf16", "fp16"],
-    ),
+    "--precision": flag("auto is the fastest here (default: fp32)", choices=_PRECISIONS),
     "--no-fast": flag("use the stock forward", bool, dest="fast", const=False),
     "--max-batch-tokens": flag("the most rows x longest row in a batch (default: 32768)", count),
     "--attn-implementation": flag("(default: sdpa, where the model has it)", choices=["sdpa", "eager"]),
@@ -54,7 +51,7 @@ ENGINE = {
 }
 BATCH_SIZE = {"--batch-size": flag("the most rows in a batch (default: by the device and the model)", count)}
 TEMPLATES = {
-    "--lang": flag("the language of the prompt templates (default: en)", choices=list(PASSAGE_WORDS)),
+    "--lang": flag("the language of the prompt templates (default: en)", choices=list(LANGUAGES)),
     "--templates": flag("your own prompt templates", metavar="FOLDER"),
 }
 _DETECTOR = {
@@ -92,18 +89,18 @@ _DETECTOR = {
 }
 
 
-def add_flags(group: Any, flags: dict[str, dict[str, Any]]) -> None:
+def add_flags(group: argparse._ActionsContainer, flags: dict[str, Json]) -> None:
     for name, settings in flags.items():
         group.add_argument(name, **settings)
 
 
-def given(options: argparse.Namespace, flags: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def given(options: argparse.Namespace, flags: dict[str, Json]) -> Json:
     """The constructor arguments that these flags have set."""
     names = (settings.get("dest", name[2:].replace("-", "_")) for name, settings in flags.items())
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}
 
 
-def add_model(group: Any) -> None:
+def add_model(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--model", help="a Hugging Face id, a folder or 'starter'; with --method llm, the judge's name"
     )
@@ -119,7 +116,7 @@ def add_detector(parser: argparse.ArgumentParser) -> None:
         add_flags(group, flags)
 
 
-def detector_arguments(options: argparse.Namespace) -> dict[str, Any]:
+def detector_arguments(options: argparse.Namespace) -> Json:
     """The arguments of `HallucinationDetector`. A flag that would do nothing is a usage error."""
     other = "llm" if options.method == "transformer" else "transformer"
     for name, settings in _DETECTOR[other].items():
@@ -160,11 +157,8 @@ def columns(options: argparse.Namespace) -> dict[str, str | None]:
     return {role: getattr(options, f"{role}_column") for role in _ROLES}
 
 
-def open_input(options: argparse.Namespace, needs: tuple[str, ...]) -> Any:
+def open_input(options: argparse.Namespace, needs: tuple[str, ...]) -> AnswerFile:
     """Open the answers, and say which columns were chosen."""
-    from lettucedetect.cli.terminal import say
-    from lettucedetect.jobs.answers import AnswerFile
-
     roles = columns(options) | {"group": options.group_by}
     answers = AnswerFile(options.input, roles, options.split, options.encoding, needs)
     say("Columns: " + ", ".join(f"{role}={name}" for role, name in answers.columns.items()))

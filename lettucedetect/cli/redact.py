@@ -7,12 +7,13 @@ import argparse
 import os
 import sys
 from contextlib import nullcontext
-from typing import Any
 
 from lettucedetect.cli import options as shared
 from lettucedetect.cli.terminal import say
+from lettucedetect.files.streams import check_target
+from lettucedetect.schema import Json
 
-_REDACTOR: dict[str, dict[str, Any]] = {
+_REDACTOR: dict[str, Json] = {
     "--model": {"help": "a token classifier with BIOES or BIO tags (default: openai/privacy-filter)"},
     "--labels": {"type": lambda text: text.split(","), "metavar": "A,B", "help": "redact only these"},
     "--output-mode": {"choices": ["typed", "redacted"], "help": "<LABEL> (the default) or <REDACTED>"},
@@ -44,8 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from lettucedetect.jobs.streams import check_target
-
     texts = [] if options.text == ["-"] else options.text
     files = options.file or ([] if texts else ["-"])
     for file in files:

@@ -7,11 +7,16 @@ done, 1 on failure or if any row failed, 2 for usage, and 3 when the rate is ove
 import argparse
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from lettucedetect.cli import options as shared
 from lettucedetect.cli.terminal import harmless, highlight, say, write
+from lettucedetect.evaluation.report import Listener
+from lettucedetect.evaluation.summary import Summary
+from lettucedetect.files.answers import Item
+from lettucedetect.files.read import is_stream
+from lettucedetect.files.results import to_line
+from lettucedetect.schema import Result
 
 _SHOWN = 10  # Of the errors, and of the flagged answers when all of them are being saved.
 _WORKERS = {
@@ -25,12 +30,8 @@ _WORKERS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job(parser)
-    parser.add_argument(
-        "--fail-above",
-        type=shared.fraction,
-        metavar="RATE",
-        help="exit with 3 if more than this share (0 to 1) is flagged",
-    )
+    gate = shared.flag("exit with 3 if more than this share (0 to 1) is flagged", shared.fraction, "RATE")
+    parser.add_argument("--fail-above", **gate)
     _add_ray(parser)
 
 
@@ -48,7 +49,7 @@ def add_job(parser: argparse.ArgumentParser) -> None:
     shared.add_detector(parser)
 
 
-def run_job(options: argparse.Namespace, needs: tuple[str, ...], listener: Callable[[Any], object]) -> Any:
+def run_job(options: argparse.Namespace, needs: tuple[str, ...], listener: Listener) -> Summary:
     from lettucedetect.jobs.score import Job
     from lettucedetect.jobs.scorer import LocalScorer
     from lettucedetect.models.inference import HallucinationDetector
@@ -71,9 +72,7 @@ def run_job(options: argparse.Namespace, needs: tuple[str, ...], listener: Calla
 
 
 def _check_ray(options: argparse.Namespace) -> None:
-    from lettucedetect.jobs.read import is_stream
-
-    problems: dict[str, Any] = {
+    problems: dict[str, object] = {
         "--workers, --cpus-per-worker and --gpus-per-worker need --ray": shared.given(options, _WORKERS)
     }
     if options.ray:
@@ -104,7 +103,7 @@ def run(options: argparse.Namespace) -> int:
         say(f"Wrote {' and '.join(written)}")
     if summary.errors:
         return 1
-    if options.fail_above is not None and summary.rate > options.fail_above:
+    if options.fail_above is not None and (summary.rate or 0) > options.fail_above:
         say(f"The rate is over --fail-above {options.fail_above:g}")
         return 3
     return 0
@@ -114,9 +113,7 @@ class _Display:
     def __init__(self, saved: bool) -> None:
         self.saved, self.errors, self.flagged = saved, 0, 0
 
-    def __call__(self, done: Sequence[tuple[Any, dict[str, Any]]]) -> None:
-        from lettucedetect.jobs.results import to_line
-
+    def __call__(self, done: Sequence[tuple[Item, Result]]) -> None:
         on_terminal = sys.stdout.isatty()
         limit = _SHOWN if self.saved or not on_terminal else float("inf")
         if not on_terminal and not self.saved:

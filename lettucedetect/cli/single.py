@@ -8,6 +8,7 @@ import sys
 
 from lettucedetect.cli import options as shared
 from lettucedetect.cli.terminal import say, write
+from lettucedetect.files.streams import encoding_of, open_bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +33,6 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _read(flag: str, value: str) -> str:
-    from lettucedetect.jobs.streams import encoding_of, open_bytes
-
     if value == "-" or (os.path.exists(value) and not os.path.isdir(value)):
         with open_bytes(value) as stream:
             encoding = encoding_of(stream)

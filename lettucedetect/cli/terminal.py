@@ -4,7 +4,9 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any, TextIO
+from typing import TextIO
+
+from lettucedetect.schema import Span
 
 # C0 and C1 controls except tab and newline, those that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -23,19 +25,19 @@ def write(text: str, file: TextIO) -> None:
 
 
 def say(message: str) -> None:
-    """A message for the person, on standard error."""
-    write(harmless(message), sys.stderr)
+    """A message for the person, on standard error. The library's advice names arguments; this names flags."""
+    message = re.sub(r'columns=\{"(\w+)": \.\.\.\}', r"--\1-column", message)
+    message = re.sub(r"\b(\w+)=(True|\.\.\.)", lambda found: "--" + found[1].replace("_", "-"), message)
+    write(harmless(message.replace('model_path="starter"', "--model starter")), sys.stderr)
 
 
-def highlight(answer: str, spans: Iterable[Any]) -> str:
+def highlight(answer: str, spans: Iterable[Span]) -> str:
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     on, off = ("[[", "]]") if plain else ("\x1b[1;4;31m", "\x1b[0m")
     shown, at = "", 0
     for span in spans:
-        start = span["end"] - len(span["text"].lstrip())
+        start, end = span["end"] - len(span["text"].lstrip()), span["end"]
         kind = f" <{span['category']}>" if "category" in span else ""
-        shown += (
-            harmless(answer[at:start]) + on + harmless(answer[start : span["end"]]) + off + harmless(kind)
-        )
-        at = span["end"]
+        shown += f"{harmless(answer[at:start])}{on}{harmless(answer[start:end])}{off}{harmless(kind)}"
+        at = end
     return shown + harmless(answer[at:])

@@ -9,11 +9,13 @@ import sys
 from lettucedetect.cli import options as shared
 from lettucedetect.cli.options import count, flag, fraction
 from lettucedetect.cli.terminal import say, write
+from lettucedetect.files.read import is_stream
 
 _FLAGS = {
     "--base": flag("a plain encoder or a detector, by id or folder (default: starter)", metavar="MODEL"),
     "--full": flag("train every weight, not a low-rank adapter", bool),
     "--synthetic": flag("add this many generated pairs (default: 0)", int, "N"),
+    "--listings": flag("make some of those about made-up business listings", bool),
     "--epochs": flag("passes over the file's rows (default: 3)", count),
     "--learning-rate": flag("at its peak (default: 8e-4, and 3e-5 with --full)", float, "RATE"),
     "--step-tokens": flag("about how many tokens make one update (default: 1000)", count),
@@ -33,7 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from lettucedetect.jobs.read import is_stream
     from lettucedetect.jobs.train import train_file
 
     if not is_stream(options.input):  # Say the columns before the long part. A pipe can be read only once.

@@ -1,12 +1,11 @@
 """Samples as training tensors, encoded exactly as inference encodes them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
-from transformers import BatchEncoding
+from transformers import BatchEncoding, PreTrainedTokenizerBase
 
 from lettucedetect import checks
 from lettucedetect.datasets.samples import HallucinationData, HallucinationSample
@@ -24,7 +23,10 @@ class HallucinationDataset(Dataset[dict[str, torch.Tensor]]):
     """
 
     def __init__(
-        self, samples: Sequence[HallucinationSample], tokenizer: Any, max_length: int = 4096
+        self,
+        samples: Sequence[HallucinationSample],
+        tokenizer: PreTrainedTokenizerBase,
+        max_length: int = 4096,
     ) -> None:
         self.samples, self.tokenizer, self.max_length = samples, tokenizer, max_length
 
@@ -48,7 +50,7 @@ class HallucinationDataset(Dataset[dict[str, torch.Tensor]]):
 
     @classmethod
     def prepare_tokenized_input(
-        cls, tokenizer: Any, context: str, answer: str, max_length: int = 4096
+        cls, tokenizer: PreTrainedTokenizerBase, context: str, answer: str, max_length: int = 4096
     ) -> tuple[BatchEncoding, list[int], torch.Tensor, int]:
         """Encode one pair, cutting the context if need be.
 

@@ -1,8 +1,10 @@
 """Labelled answers and their JSON form. Standard library only."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
+
+from lettucedetect.schema import Json
 
 
 @dataclass
@@ -11,7 +13,7 @@ class HallucinationSample:
 
     prompt: str
     answer: str
-    labels: list[dict[str, Any]]
+    labels: list[Json]
     split: str
     task_type: str
     dataset: str
@@ -21,20 +23,18 @@ class HallucinationSample:
     subcategory: str | None = None
     context: Any = None
     question: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: Json = field(default_factory=dict)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, json_dict: Mapping[str, Any]) -> "HallucinationSample":
+    def from_json(cls, json_dict: Json) -> "HallucinationSample":
         """Build a sample from parsed JSON. Keys that are no field are passed over."""
-        if missing := [
-            name for name in ("prompt", "answer", "labels", "split", "task_type") if name not in json_dict
-        ]:
+        if missing := [given.name for given in fields(cls)[:5] if given.name not in json_dict]:
             raise ValueError(f"the sample has no {', '.join(missing)}")
         known = {f.name: json_dict[f.name] for f in fields(cls) if f.name in json_dict}
-        defaults: dict[str, Any] = {"dataset": "unknown", "language": "en"}
+        defaults: Json = {"dataset": "unknown", "language": "en"}
         return cls(**defaults | known)
 
 
@@ -44,11 +44,11 @@ class HallucinationData:
 
     samples: list[HallucinationSample]
 
-    def to_json(self) -> list[dict[str, Any]]:
+    def to_json(self) -> list[Json]:
         return [sample.to_json() for sample in self.samples]
 
     @classmethod
-    def from_json(cls, json_dict: Iterable[Mapping[str, Any]]) -> "HallucinationData":
+    def from_json(cls, json_dict: Iterable[Json]) -> "HallucinationData":
         samples = []
         for row, value in enumerate(json_dict):
             try:

@@ -2,17 +2,36 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from tqdm.auto import tqdm
+from lettucedetect import checks, inputs
+from lettucedetect.inputs import Context, Example, Passages, Questions
+from lettucedetect.outcomes import Outcome, results_of
+from lettucedetect.schema import Json, PredictionError, Span, Verdict
 
-from lettucedetect import checks
-from lettucedetect.detectors import arguments
-from lettucedetect.detectors.arguments import Context, Example
-from lettucedetect.schema import Span, Verdict
+Found = list[Any]  # Tokens or spans, as was asked.
+Outcomes = list[Outcome[Found]]
+Call = Callable[..., Found]
 
-Passages = str | Iterable[str]
-Tick = Callable[[], object]
+
+@dataclass(frozen=True)
+class Request:
+    """What one call wants. A job is ``strict``: it reads all of a long input, and ignores no failure."""
+
+    output_format: str = "spans"
+    min_confidence: float = 0.0
+    batch_size: int | None = None
+    progress: bool | None = None
+    tick: Callable[[], object] | None = None  # Counts each finished row, in place of a bar.
+    strict: bool = False
+
+    def __post_init__(self) -> None:
+        checks.one_of("output_format", self.output_format, ("tokens", "spans"))
+        checks.probability("min_confidence", self.min_confidence)
+        if self.batch_size is not None:
+            checks.positive_int("batch_size", self.batch_size)
 
 
 class BaseDetector(ABC):
@@ -32,13 +51,13 @@ class BaseDetector(ABC):
         question: str | None = None,
         output_format: str = "tokens",
         min_confidence: float = 0.0,
-    ) -> list[Any]:
+    ) -> Found:
         """Check an answer against passages. With no question, the answer is taken as their summary."""
 
     @abstractmethod
     def predict_prompt(
         self, prompt: str, answer: str, output_format: str = "tokens", min_confidence: float = 0.0
-    ) -> list[Any]:
+    ) -> Found:
         """Check an answer against the prompt that produced it."""
 
     @abstractmethod
@@ -48,26 +67,24 @@ class BaseDetector(ABC):
         answers: Iterable[str],
         output_format: str = "tokens",
         min_confidence: float = 0.0,
-    ) -> list[list[Any]]:
+    ) -> list[Found]:
         """`predict_prompt` for many pairs: one result for each, in input order."""
 
     def predict_batch(
         self,
         contexts: Iterable[Passages],
         answers: Iterable[str],
-        questions: Iterable[str | None] | None = None,
+        questions: Questions = None,
         output_format: str = "tokens",
         min_confidence: float = 0.0,
         batch_size: int | None = None,
-    ) -> list[list[Any]]:
+    ) -> list[Found]:
         """`predict` for many answers: one result for each, in input order."""
-        arguments.check_options(output_format, min_confidence, batch_size)
+        Request(output_format, min_confidence, batch_size)
         return [
-            self.predict(
-                context.passages, answer, context.question, output_format, min_confidence=min_confidence
-            )
-            for context, answer in arguments.context_examples(contexts, answers, questions, self.max_chars)
-            if isinstance(context, Context)
+            self.predict(given.passages, answer, given.question, output_format, min_confidence=min_confidence)
+            for given, answer in inputs.context_examples(contexts, answers, questions, self.max_chars)
+            if isinstance(given, Context)
         ]
 
     def score_prompt_batch(
@@ -78,135 +95,59 @@ class BaseDetector(ABC):
         batch_size: int | None = None,
     ) -> list[Verdict]:
         """Each pair's spans together with one score for the whole answer, from a single pass."""
-        found = self.predict_prompt_batch(prompts, answers, "spans", min_confidence=min_confidence)
-        return [verdict_from(spans) for spans in found]
+        examples = inputs.prompt_examples(prompts, answers, self.max_chars)
+        return _verdicts(self._row_outcomes(examples, Request("spans", min_confidence, batch_size)))
 
     def score_batch(
         self,
         contexts: Iterable[Passages],
         answers: Iterable[str],
-        questions: Iterable[str | None] | None = None,
+        questions: Questions = None,
         min_confidence: float = 0.0,
         batch_size: int | None = None,
     ) -> list[Verdict]:
         """`score_prompt_batch` for passages and questions."""
-        found = self.predict_batch(contexts, answers, questions, "spans", min_confidence=min_confidence)
-        return [verdict_from(spans) for spans in found]
+        examples = inputs.context_examples(contexts, answers, questions, self.max_chars)
+        return _verdicts(self._row_outcomes(examples, Request("spans", min_confidence, batch_size)))
 
-    def result_settings(self) -> dict[str, Any]:
+    def result_settings(self) -> Json:
         """All that decides this detector's results, as JSON. A job resumes only if it is unchanged."""
         return {"detector": type(self).__qualname__, "max_chars": self.max_chars}
 
-
-class BatchDetector(BaseDetector):
-    """The built-in detectors' common front: every call is checked here and becomes one `_detect`."""
-
-    progress: bool | Tick = False  # A job puts its own bar's tick here.
-
-    @abstractmethod
-    def _detect(
-        self,
-        examples: Sequence[Example],
-        output: str,
-        min_confidence: float,
-        batch_size: int | None,
-        tick: Tick,
-    ) -> list[Any]:
-        """One result an example; ``output`` is "tokens", "spans" or "verdict". ``tick`` counts each one."""
-
-    def predict(
-        self,
-        context: Passages,
-        answer: str,
-        question: str | None = None,
-        output_format: str = "tokens",
-        min_confidence: float = 0.0,
-    ) -> list[Any]:
-        arguments.check_options(output_format, min_confidence, None)
-        examples = arguments.context_examples([context], [answer], [question], self.max_chars)
-        return self._call(examples, output_format, min_confidence, None, False)[0]
-
-    def predict_prompt(
-        self, prompt: str, answer: str, output_format: str = "tokens", min_confidence: float = 0.0
-    ) -> list[Any]:
-        # Not through the batch method: a subclass may have made that a loop over this one.
-        arguments.check_options(output_format, min_confidence, None)
-        examples = arguments.prompt_examples([prompt], [answer], self.max_chars)
-        return self._call(examples, output_format, min_confidence, None, False)[0]
-
-    def predict_prompt_batch(
-        self,
-        prompts: Iterable[str],
-        answers: Iterable[str],
-        output_format: str = "tokens",
-        min_confidence: float = 0.0,
-        batch_size: int | None = None,
-        *,
-        progress: bool | None = None,
-    ) -> list[list[Any]]:
-        arguments.check_options(output_format, min_confidence, batch_size)
-        examples = arguments.prompt_examples(prompts, answers, self.max_chars)
-        return self._call(examples, output_format, min_confidence, batch_size, progress)
-
-    def predict_batch(
-        self,
-        contexts: Iterable[Passages],
-        answers: Iterable[str],
-        questions: Iterable[str | None] | None = None,
-        output_format: str = "tokens",
-        min_confidence: float = 0.0,
-        batch_size: int | None = None,
-        *,
-        progress: bool | None = None,
-    ) -> list[list[Any]]:
-        arguments.check_options(output_format, min_confidence, batch_size)
-        examples = arguments.context_examples(contexts, answers, questions, self.max_chars)
-        return self._call(examples, output_format, min_confidence, batch_size, progress)
-
-    def score_prompt_batch(
-        self,
-        prompts: Iterable[str],
-        answers: Iterable[str],
-        min_confidence: float = 0.0,
-        batch_size: int | None = None,
-    ) -> list[Verdict]:
-        arguments.check_options("spans", min_confidence, batch_size)
-        examples = arguments.prompt_examples(prompts, answers, self.max_chars)
-        return self._call(examples, "verdict", min_confidence, batch_size, None)
-
-    def score_batch(
-        self,
-        contexts: Iterable[Passages],
-        answers: Iterable[str],
-        questions: Iterable[str | None] | None = None,
-        min_confidence: float = 0.0,
-        batch_size: int | None = None,
-    ) -> list[Verdict]:
-        arguments.check_options("spans", min_confidence, batch_size)
-        examples = arguments.context_examples(contexts, answers, questions, self.max_chars)
-        return self._call(examples, "verdict", min_confidence, batch_size, None)
-
-    def _call(
-        self,
-        examples: list[Example],
-        output: str,
-        min_confidence: float,
-        batch_size: int | None,
-        progress: bool | None,
-    ) -> list[Any]:
-        if not examples:
-            return []
-        arguments.warn_without_evidence(examples)
-        shown = self.progress if progress is None else progress
-        if callable(shown):
-            return self._detect(examples, output, min_confidence, batch_size, shown)
-        with tqdm(total=len(examples), unit="row", smoothing=0, disable=not shown) as bar:
-            return self._detect(examples, output, min_confidence, batch_size, bar.update)
+    def _row_outcomes(self, examples: Sequence[Example], request: Request) -> Outcomes:
+        """One outcome for each example, in order. For a user's detector, they come from its own methods."""
+        by_prompt = partial(self.predict_prompt_batch, output_format="spans")
+        return _through(by_prompt, partial(self.predict_batch, output_format="spans"), examples, request)
 
 
-def verdict_from(spans: list[Span]) -> Verdict:
-    """For detectors that have no token probabilities: the best span's confidence, 1 if it has none."""
-    return {"spans": spans, "score": max((span.get("confidence", 1.0) for span in spans), default=0.0)}
+def job_outcomes(detector: BaseDetector, examples: Sequence[Example], request: Request) -> Outcomes:
+    """Each example's spans and score. A detector with its own `score_batch` methods is asked by those."""
+    calls = detector.score_prompt_batch, detector.score_batch
+    is_own = any(getattr(call, "__func__", None) not in vars(BaseDetector).values() for call in calls)
+    return _through(*calls, examples, request) if is_own else detector._row_outcomes(examples, request)
+
+
+def _through(by_prompt: Call, by_context: Call, rows: Sequence[Example], request: Request) -> Outcomes:
+    """Outcomes from batch calls that return spans or verdicts. The rows are all of one kind."""
+    sources, answers = [source for source, _ in rows], [answer for _, answer in rows]
+    call, failures = partial(by_prompt, sources, answers), {}
+    if contexts := [source for source in sources if isinstance(source, Context)]:
+        call = partial(by_context, [c.passages for c in contexts], answers, [c.question for c in contexts])
+    try:
+        found = call(min_confidence=request.min_confidence)
+    except PredictionError as error:
+        found, failures = [own or [] for own in error.results], error.failures
+    pairs = ((v["spans"], v["score"]) if isinstance(v, dict) else (v, best_confidence(v)) for v in found)
+    return [Outcome(*pair, failures.get(at)) for at, pair in zip(range(len(rows)), pairs, strict=True)]
+
+
+def _verdicts(outcomes: Outcomes) -> list[Verdict]:
+    return results_of(outcomes, [Verdict(spans=own.result or [], score=own.score) for own in outcomes])
+
+
+def best_confidence(spans: Iterable[Span]) -> float:
+    """The score where there are no token probabilities: the best span's confidence, 1 if it has none."""
+    return max((span.get("confidence", 1.0) for span in spans), default=0.0)
 
 
 def confident(spans: Iterable[Span], min_confidence: float) -> list[Span]:

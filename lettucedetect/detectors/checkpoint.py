@@ -1,10 +1,9 @@
 """A detector on disk or on the Hub: a whole checkpoint, or an adapter folder and the base that it names."""
 
-import json
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -13,9 +12,10 @@ from lettucedetect import checks
 from lettucedetect.engine import adapters, loading
 from lettucedetect.engine.loading import Loaded, Loader, Location
 from lettucedetect.engine.models import Model
+from lettucedetect.schema import Json
 
 STARTER = Path(__file__).parent.parent / "starter"
-RECORD = "lettucedetect.json"  # What training leaves beside the weights.
+RECORD = "lettucedetect.json"
 FORMAT_VERSION = 1
 THRESHOLD = "hallucination_threshold"  # In the model's config, so that it follows the model everywhere.
 ADVICE = '. The bundled detector, model_path="starter", needs only answerdotai/ModernBERT-base'
@@ -76,10 +76,18 @@ def threshold_of(model: Model) -> float:
     return checks.probability("the model's threshold", stored) if is_given else 0.5
 
 
-def read_record(folder: Location) -> dict[str, Any]:
+class Record(TypedDict, total=False):
+    """What training leaves beside the weights."""
+
+    format: int
+    threshold: float | None
+    base_digest: str
+    validation: Json
+    run: Json
+    files: list[str]
+
+
+def read_record(folder: Location) -> Record:
     """Empty for a folder that was not trained here."""
     path = Path(folder, RECORD)
-    record = json.loads(path.read_bytes()) if path.exists() else {}
-    if record.get("format", 0) > FORMAT_VERSION:
-        raise ValueError(f"{folder} has format {record['format']}, which needs a newer lettucedetect")
-    return record
+    return checks.stored(path, Record, FORMAT_VERSION) if path.exists() else {}

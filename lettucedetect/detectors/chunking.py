@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lettucedetect import checks
-from lettucedetect.detectors.arguments import Context, Example
 from lettucedetect.detectors.prompt_utils import Formatter
 from lettucedetect.engine.batching import windows
 from lettucedetect.engine.rows import Encoder, Ints, Row, Tokens
-from lettucedetect.schema import RowWarning
+from lettucedetect.inputs import Context, Example
 
 _MAX_OVERLAP = 256
 _SLACK = 4  # A stretch of text can take a few more tokens than it did inside the whole.
@@ -30,31 +28,22 @@ class Chunker:
     max_length: int
     formatter: Formatter
 
-    def plan(self, examples: Sequence[Example], truncate: bool) -> tuple[list[Part], list[Tokens]]:
-        """The rows to run, and each answer's tokens. Only finished prompts are ever truncated."""
+    def plan(self, examples: Sequence[Example], truncate: bool) -> tuple[list[Part], list[Tokens], list[int]]:
+        """The rows to run, each answer's tokens, and the examples whose finished prompt was truncated."""
         prompts = self.encoder.ids([self.formatter.prompt(source) for source, _ in examples])
         answers = self.encoder.tokens([answer for _, answer in examples])
         room = self.max_length - self.encoder.pair_overhead
         parts, cut = [], []
-        for index, ((source, _), prompt, (answer, _)) in enumerate(
-            zip(examples, prompts, answers, strict=True)
-        ):
+        for index, (source, _) in enumerate(examples):
+            prompt, answer = prompts[index], answers[index].ids
             fits = len(prompt) + len(answer) <= room
             if fits or (truncate and isinstance(source, str)):
-                parts.append(
-                    Part(
-                        self.encoder.truncated_pair(prompt, answer, self.max_length, f"row {index}: "),
-                        index,
-                        0,
-                    )
-                )
+                row = self.encoder.truncated_pair(prompt, answer, self.max_length, f"row {index}: ")
+                parts.append(Part(row, index, 0))
                 cut += [] if fits else [index]
             else:
                 parts += [Part(row, index, first) for row, first in self._cover(source, prompt, answer, room)]
-        if cut:
-            cause = f"the prompt was truncated to fit max_length={self.max_length}, so its end was not read"
-            checks.warn(RowWarning(f'{cause}; overflow="window" reads all of it', cut))
-        return parts, answers
+        return parts, answers, cut
 
     def _cover(
         self, source: str | Context, prompt: Ints, answer: Ints, room: int

@@ -1,26 +1,30 @@
 """Detection with a language model as the judge. Imports no torch."""
 
 import os
-import threading
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
 from lettucedetect import checks
-from lettucedetect.detectors import llm_judge, llm_quotes
-from lettucedetect.detectors.arguments import Example
-from lettucedetect.detectors.base import BatchDetector, Passages, Tick, confident, verdict_from
-from lettucedetect.detectors.llm_cache import ReplyCache
-from lettucedetect.detectors.llm_client import LLMClient, make_llm_client
-from lettucedetect.detectors.llm_judge import Item, UnreadableReply
+from lettucedetect.detectors import calls
+from lettucedetect.detectors.base import Found, Outcomes, Request, best_confidence, confident
+from lettucedetect.detectors.judge import quotes
+from lettucedetect.detectors.judge.cache import ReplyCache
+from lettucedetect.detectors.judge.prompt import SYSTEM, Judge, read_examples
+from lettucedetect.detectors.judge.reply import Item, UnreadableReply, parse
+from lettucedetect.detectors.judge.threads import concurrently
+from lettucedetect.detectors.llm_client import LLMClient, OpenAIClient, make_llm_client
+from lettucedetect.detectors.pipeline import Pipeline
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
-from lettucedetect.schema import EndpointError, PredictionError, RowWarning, Span
+from lettucedetect.inputs import Example
+from lettucedetect.outcomes import Outcome
+from lettucedetect.prompts import Taxonomy
+from lettucedetect.schema import Json, Span
 
 _GIVE_UP_AFTER = 100  # Failed requests in a row. By then the key, the address or the quota is at fault.
 
 
-class LLMDetector(BatchDetector):
+class LLMDetector(Pipeline):
     """Asks a language model to quote the unsupported parts, one request a row, many rows at once.
 
     Args:
@@ -58,7 +62,7 @@ class LLMDetector(BatchDetector):
         provider: str = "openai",
         client: LLMClient | None = None,
         include_reasoning: bool = False,
-        include_taxonomy: Any = False,
+        include_taxonomy: Taxonomy = False,
         min_confidence: float = 0.0,
         verify: bool = False,
         *,
@@ -74,6 +78,7 @@ class LLMDetector(BatchDetector):
             raise ValueError(
                 "the native generative mode of lettucedetect 0.2.3 is not provided by this rework"
             )
+        checks.no_typos(client_kwargs, type(self), OpenAIClient)
         self.model, self.temperature, self.lang, self.verify = model, temperature, lang, verify
         self.templates, self.progress = templates, progress
         self.min_confidence = checks.probability("min_confidence", min_confidence)
@@ -81,141 +86,91 @@ class LLMDetector(BatchDetector):
         self.max_chars = checks.positive_int("max_chars", max_chars)
         self.on_error = checks.one_of("on_error", on_error, ("raise", "ignore"))
         Formatter(lang, templates)  # A bad language or folder fails here, not at the first call.
-        examples = [] if zero_shot else llm_judge.read_examples(fewshot_path)
-        self._judge = llm_judge.Judge(prompt_path, examples, include_reasoning, include_taxonomy)
+        examples = [] if zero_shot else read_examples(fewshot_path)
+        self._judge = Judge(prompt_path, examples, include_reasoning, include_taxonomy)
         self._cache = None if cache_file is False else ReplyCache(cache_file)
         self.client = make_llm_client(provider, **client_kwargs) if client is None else client
 
-    # These four differ from the inherited ones only in their default format.
+    predict = calls.with_spans_by_default(Pipeline.predict, calls.Predict[Span])
+    predict_prompt = calls.with_spans_by_default(Pipeline.predict_prompt, calls.PredictPrompt[Span])
+    predict_prompt_batch = calls.with_spans_by_default(
+        Pipeline.predict_prompt_batch, calls.PredictPromptBatch[Span]
+    )
+    predict_batch = calls.with_spans_by_default(Pipeline.predict_batch, calls.PredictBatch[Span])
 
-    def predict(
-        self,
-        context: Passages,
-        answer: str,
-        question: str | None = None,
-        output_format: str = "spans",
-        min_confidence: float = 0.0,
-    ) -> list[Any]:
-        return super().predict(context, answer, question, output_format, min_confidence)
-
-    def predict_prompt(
-        self, prompt: str, answer: str, output_format: str = "spans", min_confidence: float = 0.0
-    ) -> list[Any]:
-        return super().predict_prompt(prompt, answer, output_format, min_confidence)
-
-    def predict_prompt_batch(
-        self,
-        prompts: Iterable[str],
-        answers: Iterable[str],
-        output_format: str = "spans",
-        *args: Any,
-        **kwargs: Any,
-    ) -> list[list[Any]]:
-        return super().predict_prompt_batch(prompts, answers, output_format, *args, **kwargs)
-
-    def predict_batch(
-        self,
-        contexts: Iterable[Passages],
-        answers: Iterable[str],
-        questions: Iterable[str | None] | None = None,
-        output_format: str = "spans",
-        *args: Any,
-        **kwargs: Any,
-    ) -> list[list[Any]]:
-        return super().predict_batch(contexts, answers, questions, output_format, *args, **kwargs)
-
-    def result_settings(self) -> dict[str, Any]:
-        return (
-            super().result_settings()
-            | {name: getattr(self, name) for name in ("model", "temperature", "verify")}
-            | {
-                "endpoint": self._endpoint(),
-                "prompt": self._judge.question("${context}", "${answer}", self.lang),
-                "schema": self._judge.schema,
-                "templates": Formatter(self.lang, self.templates).texts(),
-                "detector_min_confidence": self.min_confidence,
-            }
-        )
+    def result_settings(self) -> Json:
+        return {
+            **super().result_settings(),
+            **{name: getattr(self, name) for name in ("model", "temperature", "verify")},
+            "endpoint": self._endpoint(),
+            "prompt": self._judge.question("${context}", "${answer}", self.lang),
+            "schema": self._judge.schema,
+            "templates": Formatter(self.lang, self.templates).texts(),
+            "detector_min_confidence": self.min_confidence,
+        }
 
     def _endpoint(self) -> str:
-        return (
-            str(self.client.endpoint)
-            if isinstance(self.client, LLMClient)
-            else type(self.client).__qualname__
-        )
+        client = self.client
+        return str(client.endpoint) if isinstance(client, LLMClient) else type(client).__qualname__
 
-    def _detect(
-        self,
-        examples: Sequence[Example],
-        output: str,
-        min_confidence: float,
-        batch_size: int | None,
-        tick: Tick,
-    ) -> list[Any]:
+    def _detect(self, examples: Sequence[Example], request: Request, tick: Callable[[], object]) -> Outcomes:
         formatter = Formatter(self.lang, self.templates)
         pairs = [(formatter.prompt(source), answer) for source, answer in examples]
-        results: list[Any] = [None] * len(pairs)
-        failures, ignored, misquoted, streak = {}, [], [], 0
-        with closing(_concurrently(self._find, pairs, self.max_workers)) as outcomes:
-            for row, outcome in outcomes:
+        found: dict[int, Outcome[Found]] = {}
+        streak, cause = 0, ""
+        judged = concurrently(lambda row: self._judged(*pairs[row], request), len(pairs), self.max_workers)
+        with closing(judged) as done:
+            for row, own in done:
                 tick()
-                unreadable = isinstance(outcome, UnreadableReply)
-                streak = streak + 1 if isinstance(outcome, Exception) and not unreadable else 0
-                if unreadable and self.on_error == "ignore":
-                    ignored.append(row)
-                    outcome = [], 0
-                if not isinstance(outcome, Exception):
-                    misquoted += [row] * bool(outcome[1])
-                    results[row] = _shape(pairs[row][1], outcome[0], output, min_confidence)
-                elif streak < _GIVE_UP_AFTER:
-                    failures[row] = str(outcome) or type(outcome).__name__
-                else:
-                    cause = f"gave up after {streak} failed requests in a row; the last: {outcome}"
-                    unsent = {row: cause for row, result in enumerate(results) if result is None}
-                    raise EndpointError(unsent | failures, results)
-        if misquoted:
-            checks.warn(
-                RowWarning("the judge quoted text that is not in the answer; it gives no span", misquoted)
-            )
-        if ignored:
-            checks.warn(
-                RowWarning('the reply was unreadable, and on_error="ignore" reports no spans', ignored)
-            )
-        if failures:
-            raise PredictionError(failures, results)
-        return results
+                streak = 0 if isinstance(own, Outcome) else streak + 1
+                if streak == _GIVE_UP_AFTER:
+                    cause = f"gave up after {streak} failed requests in a row; the last: {own}"
+                    break
+                found[row] = (
+                    own if isinstance(own, Outcome) else Outcome(error=str(own) or type(own).__name__)
+                )
+        return [found.get(row) or Outcome(error=cause, gave_up=True) for row in range(len(pairs))]
+
+    def _judged(self, prompt: str, answer: str, request: Request) -> Outcome[Found]:
+        """One row's way. A request that fails is raised."""
+        try:
+            spans, lost = self._find(prompt, answer)
+            notes = ["the judge quoted text that is not in the answer; it gives no span"] * bool(lost)
+        except UnreadableReply as error:
+            if request.strict or self.on_error != "ignore":
+                return Outcome(error=str(error))
+            spans, notes = [], ['the reply was unreadable, and on_error="ignore" reports no spans']
+        if request.output_format == "tokens":
+            return Outcome(quotes.to_words(answer, spans), notes=notes)
+        kept = quotes.disjoint(answer, confident(spans, request.min_confidence))
+        return Outcome(kept, best_confidence(spans), notes=notes)
 
     def _find(self, prompt: str, answer: str) -> tuple[list[Span], int]:
         """One row's spans, and how many of the judge's quotes are not in the answer."""
         if not answer.strip():
             return [], 0
         question = self._judge.question(prompt, answer, self.lang)
-        spans, lost = llm_quotes.locate(answer, self._ask(question, self._judge.schema, "hallucination_list"))
+        spans, lost = quotes.locate(answer, self._ask(question, self._judge.schema, "hallucination_list"))
         spans = confident(spans, self.min_confidence)
         if self.verify and spans:
             question = self._judge.verify_question(prompt, answer, [span["text"] for span in spans])
-            rulings: dict[str, list[Any]] = {}
+            rulings: dict[str, list[bool]] = {}
             for item in self._ask(question, self._judge.verify_schema, "verifications"):
-                rulings.setdefault(item["text"], []).append(item.get("is_hallucination"))
-            spans = [span for span in spans if (rulings.get(span["text"]) or [True]).pop(0) is not False]
+                rulings.setdefault(item["text"], []).append(item.get("is_hallucination", True))
+            spans = [span for span in spans if (rulings.get(span["text"]) or [True]).pop(0)]
         return spans, lost
 
-    def _ask(self, question: str, schema: dict[str, Any], field: str) -> list[Item]:
-        request: dict[str, Any] = {
-            "system": llm_judge.SYSTEM,
-            "user": checks.encodable(question),
-            "model": self.model,
-            "temperature": self.temperature,
-            "schema": schema,
-        }
+    def _ask(self, question: str, schema: Json, field: str) -> list[Item]:
+        request: Json = {"system": SYSTEM, "user": checks.encodable(question), "schema": schema}
+        request |= {"model": self.model, "temperature": self.temperature}
         key = ReplyCache.key(self._endpoint(), request)
         if self._cache:
             with suppress(UnreadableReply):
-                return llm_judge.parse(self._cache.get(key), field)
+                return parse(self._cache.get(key), field)
         for _ in range(2):
             reply = self.client.complete(**request)
             try:
-                items = llm_judge.parse(reply, field)
+                items = parse(reply, field)
             except UnreadableReply as error:
                 cause = str(error)
                 continue
@@ -223,44 +178,3 @@ class LLMDetector(BatchDetector):
                 self._cache.put(key, reply)
             return items
         raise UnreadableReply(f"the judge's reply was unreadable twice: {cause}")
-
-
-def _shape(answer: str, spans: list[Span], output: str, min_confidence: float) -> Any:
-    if output == "tokens":
-        return llm_quotes.to_words(answer, spans)
-    kept = llm_quotes.disjoint(answer, confident(spans, min_confidence))
-    return kept if output == "spans" else {**verdict_from(spans), "spans": kept}
-
-
-def _concurrently(
-    work: Callable[..., Any], calls: Sequence[Any], workers: int
-) -> Generator[tuple[int, Any], None, None]:
-    """Yield each call's index and its result or exception, as it ends. Closing cancels those not begun.
-
-    The threads are daemons, unlike an executor's, so Ctrl-C need not wait for a slow server.
-    """
-    pending: SimpleQueue[int] = SimpleQueue()
-    done: SimpleQueue[tuple[int, Any]] = SimpleQueue()
-    cancelled = threading.Event()
-
-    def serve() -> None:
-        with suppress(Empty):
-            while not cancelled.is_set():
-                index = pending.get_nowait()
-                try:
-                    done.put((index, work(*calls[index])))
-                except BaseException as error:
-                    done.put((index, error))
-
-    try:
-        for index in range(len(calls)):
-            pending.put(index)
-        for _ in range(min(workers, len(calls))):
-            threading.Thread(target=serve, daemon=True).start()
-        for _ in calls:
-            index, outcome = done.get()
-            if isinstance(outcome, KeyboardInterrupt | SystemExit):
-                raise outcome
-            yield index, outcome
-    finally:
-        cancelled.set()

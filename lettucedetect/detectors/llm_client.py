@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from lettucedetect import checks
+from lettucedetect.schema import Json
 
 _NO_KEY = "EMPTY"
 
@@ -18,7 +19,7 @@ class LLMClient(ABC):
         return f"{type(self).__module__}.{type(self).__qualname__}"
 
     @abstractmethod
-    def complete(self, system: str, user: str, model: str, temperature: float, schema: dict[str, Any]) -> str:
+    def complete(self, system: str, user: str, model: str, temperature: float, schema: Json) -> str:
         """Return JSON text that follows ``schema``. It is called by keyword, from many threads."""
 
 
@@ -52,7 +53,7 @@ class OpenAIClient(LLMClient):
         url = self._client.base_url
         return f"{url.scheme}://{url.netloc.decode()}{url.path}"  # Without any password or query.
 
-    def complete(self, system: str, user: str, model: str, temperature: float, schema: dict[str, Any]) -> str:
+    def complete(self, system: str, user: str, model: str, temperature: float, schema: Json) -> str:
         try:
             reply = self._client.chat.completions.create(
                 model=model,

@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from lettucedetect import checks, prompts
-from lettucedetect.detectors.arguments import Context
+from lettucedetect.inputs import Context
 
 Folder = str | os.PathLike[str] | None
 
@@ -27,7 +27,7 @@ class Formatter:
     """Formats in one language. A folder may hold just the one kind of template that is used."""
 
     def __init__(self, lang: str, templates: Folder = None) -> None:
-        self._word = prompts.PASSAGE_WORDS[checks.one_of("lang", lang, prompts.PASSAGE_WORDS)]
+        _, self._word = prompts.LANGUAGES[checks.one_of("lang", lang, prompts.LANGUAGES)]
         self._lang, self._folder = lang, prompts.FOLDER if templates is None else Path(templates)
         self._templates = _built_in(lang) if templates is None else _read(self._folder, lang)
 

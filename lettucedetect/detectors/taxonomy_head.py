@@ -15,7 +15,7 @@ from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
 from lettucedetect.engine.rows import Encoder, Floats, Row, Tokens, encoder_for
 from lettucedetect.prompts import resolve_taxonomy
-from lettucedetect.schema import PredictionError, Span
+from lettucedetect.schema import Json, PredictionError, Span
 
 __all__ = ["TaxonomyTyper", "resolve_taxonomy"]
 
@@ -43,19 +43,17 @@ class TaxonomyTyper(EngineOwner):
         saved = loading.Checkpoint(model_path, kwargs)
         self.tokenizer = saved.tokenizer(AutoTokenizer)
         # Its weights stay in fp32, since results name the head by a digest of those.
-        self._own(engine.adopt(replace(engine, precision="fp32").load(saved, AutoModel).model))
+        with loading.known_keywords(kwargs, type(self)):
+            self._own(engine.adopt(replace(engine, precision="fp32").load(saved, AutoModel).model))
         self._taxonomy = {
             "category": dict(categories or prompts.CATEGORIES),
             "subcategory": dict(subcategories or prompts.SUBCATEGORIES),
         }
         self._labels = {field: self._embed_labels(labels) for field, labels in self._taxonomy.items()}
 
-    def result_settings(self) -> dict[str, Any]:
-        return {
-            "model": loading.digest(self.model, self.tokenizer),
-            "max_length": self.max_length,
-            **self._taxonomy,
-        }
+    def result_settings(self) -> Json:
+        model = loading.digest(self.model, self.tokenizer)
+        return {"model": model, "max_length": self.max_length, **self._taxonomy}
 
     def type_spans(self, answer: str, context: str, spans: list[Span]) -> list[Span]:
         """Add ``category`` and ``subcategory`` to the spans, in place, and return them."""

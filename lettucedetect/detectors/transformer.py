@@ -2,34 +2,39 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForTokenClassification, AutoTokenizer
+from transformers import AutoModelForTokenClassification, AutoTokenizer, PreTrainedTokenizerBase
 
 from lettucedetect import checks, prompts
 from lettucedetect.detectors import checkpoint, decoding
 from lettucedetect.detectors import taxonomy_head as heads
-from lettucedetect.detectors.arguments import Example
-from lettucedetect.detectors.base import BatchDetector, Tick, confident
+from lettucedetect.detectors.base import Outcomes, Request, confident
 from lettucedetect.detectors.chunking import Chunker, Part
+from lettucedetect.detectors.pipeline import Pipeline
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
+from lettucedetect.engine.models import Model
 from lettucedetect.engine.rows import Floats, encoder_for
-from lettucedetect.schema import PredictionError, Span
+from lettucedetect.inputs import Example
+from lettucedetect.outcomes import Outcome
+from lettucedetect.schema import Json, PredictionError
 
 DEFAULT_MODEL = "KRLabsOrg/lettucedect-base-modernbert-en-v1"
 
 _MERGES = {"min": np.minimum, "max": np.maximum}
+_TRUNCATED = "the prompt was truncated to fit max_length={}, so its end was not read"
 _HUB_OPTIONS = ("cache_dir", "token", "local_files_only", "trust_remote_code")
 
 
-class TransformerDetector(EngineOwner, BatchDetector):
+class TransformerDetector(EngineOwner, Pipeline):
     """Flags the tokens of an answer that a two-label token classifier finds unsupported.
 
     Rows are grouped by length, and each group is one padded batch and one call of ``model``.
@@ -68,7 +73,7 @@ class TransformerDetector(EngineOwner, BatchDetector):
         device: str | torch.device | None = None,
         lang: str = "en",
         taxonomy_head: str | os.PathLike[str] | None = None,
-        include_taxonomy: Any = True,
+        include_taxonomy: prompts.Taxonomy = True,
         *,
         batch_size: int | None = None,
         max_batch_tokens: int = MAX_BATCH_TOKENS,
@@ -81,14 +86,13 @@ class TransformerDetector(EngineOwner, BatchDetector):
         max_chars: int = checks.MAX_CHARS,
         templates: Folder = None,
         progress: bool = False,
-        model: Any = None,
-        tokenizer: Any = None,
+        model: Model = None,
+        tokenizer: PreTrainedTokenizerBase | None = None,
         **kwargs: Any,
     ) -> None:
         self.model_path, self.lang, self.templates, self.progress = model_path, lang, templates, progress
-        engine = Engine(
-            pick_device(device), precision, attn_implementation, fast, batch_size, max_batch_tokens
-        )
+        device = pick_device(device)
+        engine = Engine(device, precision, attn_implementation, fast, batch_size, max_batch_tokens)
         self.max_length = checks.positive_int("max_length", max_length)
         self.max_chars = checks.positive_int("max_chars", max_chars)
         if threshold is not None:
@@ -101,13 +105,13 @@ class TransformerDetector(EngineOwner, BatchDetector):
             raise TypeError("model takes a live model; give a name or a folder as model_path")
 
         saved = checkpoint.DetectorCheckpoint(model_path, kwargs)
-        self._own(
-            engine.load(saved, AutoModelForTokenClassification) if model is None else engine.adopt(model)
-        )
+        with loading.known_keywords(kwargs, type(self)):
+            loader = AutoModelForTokenClassification
+            self._own(engine.load(saved, loader) if model is None else engine.adopt(model))
         checkpoint.check_labels(self.model)
         self.tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer
         self.threshold = checkpoint.threshold_of(self.model) if threshold is None else float(threshold)
-        self.typer: Any = None
+        self.typer: heads.TaxonomyTyper | None = None
         if taxonomy_head is not None:
             self.typer = heads.TaxonomyTyper(
                 taxonomy_head,
@@ -121,69 +125,54 @@ class TransformerDetector(EngineOwner, BatchDetector):
                 **{name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs},
             )
 
-    def result_settings(self) -> dict[str, Any]:
-        names = ("max_length", "lang", "threshold", "overflow", "chunk_merge")
+    def result_settings(self) -> Json:
         model, precision = self._engine().as_run()
-        return (
-            super().result_settings()
-            | {name: getattr(self, name) for name in names}
-            | {
-                "precision": precision,
-                "model": loading.digest(model, self.tokenizer),
-                "templates": Formatter(self.lang, self.templates).texts(),
-                "taxonomy": self.typer.result_settings()
-                if hasattr(type(self.typer), "result_settings")
-                else None,
-            }
-        )
+        names = ("max_length", "lang", "threshold", "overflow", "chunk_merge")
+        typer = self.typer if hasattr(type(self.typer), "result_settings") else None
+        return {
+            **super().result_settings(),
+            **{name: getattr(self, name) for name in names},
+            "precision": precision,
+            "model": loading.digest(model, self.tokenizer),
+            "templates": Formatter(self.lang, self.templates).texts(),
+            "taxonomy": typer and typer.result_settings(),
+        }
 
-    def _detect(
-        self,
-        examples: Sequence[Example],
-        output: str,
-        min_confidence: float,
-        batch_size: int | None,
-        tick: Tick,
-    ) -> list[Any]:
-        model, tokenizer, threshold = self.model, self.tokenizer, self.threshold
+    def _detect(self, examples: Sequence[Example], request: Request, tick: Callable[[], object]) -> Outcomes:
+        """A row's whole way: encode, run in batches, merge its chunks, decode, filter and type."""
+        engine, tokenizer = self._engine(request.batch_size), self.tokenizer
         encoder = encoder_for(tokenizer)
-        batch_size = self.batch_size if batch_size is None else batch_size
-        engine = self._engine(batch_size)
-        chunker = Chunker(
-            encoder, loading.usable_length(model, self.max_length), Formatter(self.lang, self.templates)
-        )
-        parts, answers = chunker.plan(examples, truncate=self.overflow == "truncate")
+        threshold = checks.probability("threshold", self.threshold)
+        length = loading.usable_length(engine.model, self.max_length)
+        chunker = Chunker(encoder, length, Formatter(self.lang, self.templates))
+        parts, answers, cut = chunker.plan(examples, self.overflow == "truncate" and not request.strict)
 
+        outcomes: Outcomes = [Outcome() for _ in examples]
+        for index in cut:
+            outcomes[index].notes.append(_TRUNCATED.format(length) + '; overflow="window" reads all of it')
         spell = cache(lambda id_: str(tokenizer.decode([id_], clean_up_tokenization_spaces=False)))
-        results: list[Any] = [None] * len(examples)
-        failures = {}
-        for index, probs in self._probabilities(engine, encoder.pad_id, parts):
-            tick()
-            ids, offsets = answers[index]
+        for index, probs in self._merged(parts, engine.run([part.row for part in parts], encoder.pad_id)):
+            outcome, (ids, offsets) = outcomes[index], answers[index]
             if np.isnan(probs).any():
-                failures[index] = "the model returned NaN for the answer's tokens"
-            elif output == "tokens":
-                results[index] = decoding.to_tokens(np.append(ids, encoder.closing), probs, threshold, spell)
+                outcome.error = "the model returned NaN for the answer's tokens"
+            elif request.output_format == "tokens":
+                outcome.result = decoding.to_tokens(np.append(ids, encoder.closing), probs, threshold, spell)
             else:
-                spans, score = decoding.to_spans(examples[index].answer, offsets, probs, threshold)
-                results[index] = {"spans": confident(spans, min_confidence), "score": score}
+                spans, outcome.score = decoding.to_spans(examples[index].answer, offsets, probs, threshold)
+                outcome.result = confident(spans, request.min_confidence)
+            tick()
+        if request.output_format == "spans" and self.typer is not None:
+            _type_spans(self.typer, examples, outcomes, engine)
+        return outcomes
 
-        if output != "tokens":
-            found: list[list[Span]] = [verdict["spans"] if verdict else [] for verdict in results]
-            failures |= self._type_spans(examples, found, batch_size)
-            results = found if output == "spans" else results
-        if failures:
-            raise PredictionError(failures, results)
-        return results
-
-    def _probabilities(
-        self, engine: Engine, pad_id: int, parts: Sequence[Part]
+    def _merged(
+        self, parts: Sequence[Part], run: Iterator[tuple[int, Floats]]
     ) -> Iterator[tuple[int, Floats]]:
         """Each example's probabilities, merged over its chunks, as soon as its last row has run."""
         merge = _MERGES[self.chunk_merge]
         waiting = Counter(part.example for part in parts)
         pieces: dict[int, dict[int, Floats]] = {}
-        for at, logits in engine.run([part.row for part in parts], pad_id):
+        for at, logits in run:
             _, index, first = parts[at]
             probs, seen = decoding.probabilities(logits), pieces.setdefault(index, {})
             seen[first] = merge(seen.get(first, probs), probs)
@@ -191,23 +180,18 @@ class TransformerDetector(EngineOwner, BatchDetector):
             if not waiting[index]:
                 yield index, np.concatenate([probs for _, probs in sorted(pieces.pop(index).items())])
 
-    def _type_spans(
-        self, examples: Sequence[Example], spans: list[list[Span]], batch_size: int | None
-    ) -> dict[int, str]:
-        """Type the spans in place. Returns the rows where that failed."""
-        if self.typer is None:
-            return {}
-        answers, contexts = (
-            [example.answer for example in examples],
-            [example.evidence for example in examples],
-        )
-        try:
-            if hasattr(type(self.typer), "type_spans_batch"):
-                self.typer.type_spans_batch(answers, contexts, spans, batch_size, self.max_batch_tokens)
-            else:  # A user's own typer, or a mock.
-                for answer, context, found in zip(answers, contexts, spans, strict=True):
-                    if found:
-                        self.typer.type_spans(answer, context, found)
-        except PredictionError as error:
-            return error.failures
-        return {}
+
+def _type_spans(
+    typer: heads.TaxonomyTyper, examples: Sequence[Example], found: Outcomes, engine: Engine
+) -> None:
+    answers, contexts = [example.answer for example in examples], [example.evidence for example in examples]
+    spans = [outcome.result or [] for outcome in found]
+    try:
+        if hasattr(type(typer), "type_spans_batch"):
+            typer.type_spans_batch(answers, contexts, spans, engine.batch_size, engine.max_batch_tokens)
+        else:  # A user's own typer, or a mock.
+            for row in compress(zip(answers, contexts, spans, strict=True), spans):
+                typer.type_spans(*row)
+    except PredictionError as error:
+        for index, cause in error.failures.items():
+            found[index].error = cause

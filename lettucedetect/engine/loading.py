@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -16,11 +16,26 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
+from lettucedetect import checks
 from lettucedetect.engine.models import Model
 
 Location = str | os.PathLike[str]
 Loader = type[AutoModel | AutoModelForTokenClassification | AutoTokenizer]
 Options = Mapping[str, Any]  # For transformers' loaders and the Hub.
+
+
+@contextmanager
+def known_keywords(options: Options, taker: Callable[..., object]) -> Iterator[None]:
+    """Only the loaders know all that they take, so an unlikely keyword is named after they refuse it."""
+    checks.no_typos(options, taker)
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error.__cause__, TypeError):
+            checks.no_typos(
+                [name for name in options if repr(name) in str(error.__cause__)], taker, closeness=0
+            )
+        raise
 
 
 @contextmanager

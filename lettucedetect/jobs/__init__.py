@@ -1,1 +1,1 @@
-"""Work on whole files."""
+"""The work behind each command."""

@@ -7,13 +7,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import takewhile
 from queue import Empty, Queue
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from lettucedetect.jobs.streams import Source, encoding_of, open_bytes
+from lettucedetect.files.streams import Source, encoding_of, open_bytes
 from lettucedetect.redaction.redactor import BUFFER_CHARS, Redactor
-from lettucedetect.schema import PredictionError
 
 _PATIENCE = 0.1  # Seconds that a line waits for company.
 _MOST_TEXTS = 1024
@@ -37,22 +35,14 @@ def redact_inputs(
 ) -> None:
     """Write each text redacted, in order. ``mode`` is "line", "whole", or None for the usual one."""
     for pieces in _as_they_come(_pieces(texts, files, mode)):
-        failure = None
         try:
-            results: list[Any] = redactor.redact_many([piece.text for piece in pieces])
-        except PredictionError as error:
-            results = list(takewhile(lambda result: result is not None, error.results))
-            place, cause = pieces[len(results)].place, error.failures[len(results)]
-            failure = f"{place}: {cause}; nothing from there on was written"
-        for result, (_, ending, encoder, _) in zip(results, pieces, strict=False):
-            output.write(
-                json.dumps(result.to_dict()).encode() + b"\n"
-                if as_json
-                else encoder.encode(result.redacted_text + ending)
-            )
-        output.flush()
-        if failure:
-            raise RuntimeError(failure)
+            for piece, outcome in zip(pieces, redactor._outcomes(p.text for p in pieces), strict=True):
+                if outcome.result is None:
+                    raise RuntimeError(f"{piece.place}: {outcome.error}; nothing from there on was written")
+                line = json.dumps(outcome.result.to_dict()).encode() + b"\n" if as_json else None
+                output.write(line or piece.encoder.encode(outcome.result.redacted_text + piece.ending))
+        finally:
+            output.flush()
 
 
 def _pieces(texts: Sequence[str], files: Sequence[Source], mode: str | None) -> Iterator[Piece]:

@@ -3,21 +3,22 @@
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
 from itertools import islice
-from typing import Any
 
 from tqdm.auto import tqdm
 
-from lettucedetect.jobs import parts, results
-from lettucedetect.jobs.answers import AnswerFile, Item
-from lettucedetect.jobs.report import Listener, check_report, sum_up
-from lettucedetect.jobs.results import Result
-from lettucedetect.jobs.scorer import ROWS_AT_ONCE, LocalScorer, Scorer, batched
-from lettucedetect.jobs.streams import Source
-from lettucedetect.jobs.summary import Summary
+from lettucedetect.detectors.base import BaseDetector
+from lettucedetect.evaluation.report import Listener, check_report, sum_up
+from lettucedetect.evaluation.summary import Summary
+from lettucedetect.files import parts, results
+from lettucedetect.files.answers import AnswerFile, Item
+from lettucedetect.files.streams import Source
+from lettucedetect.jobs.scorer import ROWS_AT_ONCE, LocalScorer, Scorer, batched, results_for
+from lettucedetect.models.inference import HallucinationDetector
+from lettucedetect.schema import Result
 
 
 def score_file(
-    detector: Any,
+    detector: BaseDetector | HallucinationDetector,
     source: Source,
     output: Source,
     *,
@@ -37,9 +38,8 @@ def score_file(
     options are the command's flags. A bad row gets an ``error`` and is counted in ``Summary.errors``.
     """
     answers = AnswerFile(source, {**(columns or {}), "group": group_by}, split, encoding)
-    return Job(answers, output, report, resume, overwrite).run(
-        LocalScorer(detector, min_confidence), progress
-    )
+    job = Job(answers, output, report, resume, overwrite)
+    return job.run(LocalScorer(detector, min_confidence), progress)
 
 
 class Job:
@@ -86,8 +86,9 @@ class Job:
             bar = stack.enter_context(
                 tqdm(total=total, initial=kept, unit="row", smoothing=0, leave=False, disable=not progress)
             )
-            for done in scorer.chunks(items, bar.update):
+            for chunk, outcomes in scorer.chunks(items, bar.update):
+                done = list(zip(chunk, results_for(chunk, outcomes), strict=True))
                 if save:
                     save([result for _, result in done])
-                bar.update(done[-1][0].row + 1 - bar.n)
+                bar.update(chunk[-1].row + 1 - bar.n)
                 yield done

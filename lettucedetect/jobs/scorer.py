@@ -1,20 +1,17 @@
 """Turn rows into lines of results, in this process."""
 
-import copy
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
-from lettucedetect import checks
-from lettucedetect.detectors.arguments import Example
-from lettucedetect.detectors.base import BatchDetector
-from lettucedetect.jobs.answers import Item
-from lettucedetect.jobs.results import Result
+from lettucedetect.detectors.base import BaseDetector, Found, Outcomes, Request, job_outcomes
+from lettucedetect.files.answers import Item
 from lettucedetect.models.inference import HallucinationDetector
-from lettucedetect.schema import EndpointError, PredictionError, RowWarning
+from lettucedetect.outcomes import Outcome, warn_of
+from lettucedetect.schema import Json, Result
 
 T = TypeVar("T")
+Tick = Callable[[], object]
 
 ROWS_AT_ONCE = 256
 
@@ -22,91 +19,62 @@ ROWS_AT_ONCE = 256
 class Scorer(Protocol):
     """What a job needs: one here in this process, or a cluster of them."""
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Json:
         """The model's name, and the settings that decide the results."""
 
-    def chunks(
-        self, items: Iterator[Item], tick: Callable[[], object]
-    ) -> Iterator[list[tuple[Item, Result]]]:
-        """Each row with its result, in order. ``tick`` may count rows before their chunk is done."""
+    def chunks(self, items: Iterator[Item], tick: Tick) -> Iterator[tuple[list[Item], Outcomes]]:
+        """The rows with their outcomes, in order. ``tick`` may count rows before their chunk is done."""
 
 
 class LocalScorer:
-    """Uses a copy that shares the model, reads all of a long input, and never takes a failure for clean."""
+    def __init__(self, detector: BaseDetector | HallucinationDetector, min_confidence: float) -> None:
+        self._detector = detector.detector if isinstance(detector, HallucinationDetector) else detector
+        self._min_confidence = float(Request(min_confidence=min_confidence).min_confidence)
 
-    def __init__(self, detector: Any, min_confidence: float) -> None:
-        self._min_confidence = checks.probability("min_confidence", min_confidence)
-        self._detector = copy.copy(
-            detector.detector if isinstance(detector, HallucinationDetector) else detector
-        )
-        if isinstance(self._detector, BatchDetector):
-            vars(self._detector).update(overflow="window", on_error="raise")
-
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Json:
         settings = self._detector.result_settings() | {"min_confidence": self._min_confidence}
+        if "overflow" in settings:
+            settings["overflow"] = "window"
         name = getattr(self._detector, "model_path", None) or settings.get("model")
         return {"settings": settings, "model": str(name)}
 
-    def chunks(
-        self, items: Iterator[Item], tick: Callable[[], object]
-    ) -> Iterator[list[tuple[Item, Result]]]:
-        if isinstance(self._detector, BatchDetector):
-            self._detector.progress = tick
-        for chunk in batched(items, ROWS_AT_ONCE):
-            yield list(zip(chunk, self.score(chunk), strict=True))
+    def chunks(self, items: Iterator[Item], tick: Tick) -> Iterator[tuple[list[Item], Outcomes]]:
+        return ((chunk, self.score(chunk, tick)) for chunk in batched(items, ROWS_AT_ONCE))
 
-    def score(self, items: Sequence[Item]) -> list[Result]:
-        detector, min_confidence = self._detector, self._min_confidence
-        found = {item.row: {"row": item.row} | ({} if item.id is None else {"id": item.id}) for item in items}
-        examples: dict[int, Example] = {}
-        for item in items:
+    def score(self, items: Sequence[Item], tick: Tick | None = None) -> Outcomes:
+        """A row that can't be read gets its error, and the others go to the detector together."""
+        outcomes: Outcomes = [Outcome() for _ in items]
+        examples = {}
+        for at, item in enumerate(items):
             try:
-                examples[item.row] = item.example(detector.max_chars)
+                examples[at] = item.example(self._detector.max_chars)
             except (TypeError, ValueError) as error:
-                found[item.row]["error"] = str(error)
-        rows = list(examples)
-        if blank := [row for row in rows if not examples[row].answer.strip()]:
-            checks.warn(RowWarning("the answer is empty, so it has no spans", blank))
+                outcomes[at].error = str(error)
+        request = Request("spans", self._min_confidence, progress=False, tick=tick, strict=True)
+        found = job_outcomes(self._detector, [*examples.values()], request)
+        for at, outcome in zip(examples, found, strict=True):
+            outcomes[at] = outcome
+            outcome.notes += ["the answer is empty, so it has no spans"] * (not examples[at].answer.strip())
+        return outcomes
 
-        failures: dict[int, str] = {}
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", RowWarning)
-            try:
-                verdicts = _verdicts(detector, list(examples.values()), min_confidence)
-            except EndpointError as error:  # No row's fault: stop, so that a resumed job tries these again.
-                raise RuntimeError(
-                    f"stopped before row {items[0].row}: {error.failures[min(error.failures)]}"
-                ) from error
-            except PredictionError as error:
-                verdicts, failures = error.results, error.failures
-        for message in (warning.message for warning in caught if isinstance(warning.message, Warning)):
-            checks.warn(
-                RowWarning(message.cause, [rows[at] for at in message.rows])
-                if isinstance(message, RowWarning)
-                else message
-            )
 
-        for at, (row, verdict) in enumerate(zip(rows, verdicts, strict=True)):
-            found[row] |= (
-                {"error": failures[at]}
-                if at in failures
-                else verdict | {"hallucinated": bool(verdict["spans"])}
-            )
-        return list(found.values())
+def results_for(items: Sequence[Item], outcomes: Outcomes) -> list[Result]:
+    """The outcomes as lines of results, and their notes as warnings that name the file's rows."""
+    if cause := next((outcome.error for outcome in outcomes if outcome.gave_up), None):
+        raise RuntimeError(f"stopped before row {items[0].row}: {cause}")  # Resuming tries these rows again.
+    warn_of((item.row, outcome) for item, outcome in zip(items, outcomes, strict=True))
+    return list(map(_line, items, outcomes))
+
+
+def _line(item: Item, outcome: Outcome[Found]) -> Result:
+    line: Result = {"row": item.row} if item.id is None else {"row": item.row, "id": item.id}
+    if outcome.error:
+        return {**line, "error": outcome.error}
+    spans = outcome.result or []
+    return {**line, "spans": spans, "score": outcome.score, "hallucinated": bool(spans)}
 
 
 def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:
     rest = iter(values)
     while batch := list(islice(rest, size)):
         yield batch
-
-
-def _verdicts(detector: Any, examples: Sequence[Example], min_confidence: float) -> list[Any]:
-    """A file's rows all have a prompt, or all have a context."""
-    sources: list[Any] = [example.source for example in examples]
-    answers = [example.answer for example in examples]
-    if all(isinstance(source, str) for source in sources):
-        return detector.score_prompt_batch(sources, answers, min_confidence)
-    return detector.score_batch(
-        [s.passages for s in sources], answers, [s.question for s in sources], min_confidence
-    )

@@ -6,8 +6,8 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import torch
 from transformers import set_seed
 
 from lettucedetect import checks
@@ -16,11 +16,11 @@ from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.detectors.transformer import TransformerDetector
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.rows import encoder_for
-from lettucedetect.jobs.answers import AnswerFile
-from lettucedetect.jobs.model_folder import ModelFolder
-from lettucedetect.jobs.streams import Source
-from lettucedetect.schema import RowWarning
+from lettucedetect.files.answers import AnswerFile
+from lettucedetect.files.streams import Source
+from lettucedetect.schema import Json, RowWarning
 from lettucedetect.training import steps
+from lettucedetect.training.folder import ModelFolder
 from lettucedetect.training.pairs import Pair, hold_out
 from lettucedetect.training.synthetic import make_pairs
 from lettucedetect.training.validation import validate
@@ -47,6 +47,7 @@ def train_file(
     base: Source = "starter",
     full: bool = False,
     synthetic: int = 0,
+    listings: bool = False,
     epochs: int = 3,
     learning_rate: float | None = None,
     step_tokens: int = 1000,
@@ -55,7 +56,7 @@ def train_file(
     max_length: int = _MAX_LENGTH,
     lang: str = "en",
     templates: Folder = None,
-    device: Any = None,
+    device: str | torch.device | None = None,
     columns: Mapping[str, str | None] | None = None,
     group_by: str | None = None,
     split: str | None = None,
@@ -74,7 +75,7 @@ def train_file(
     from lettucedetect.training.weights import Learner
 
     rate = (3e-5 if full else 8e-4) if learning_rate is None else learning_rate
-    settings: dict[str, Any] = {
+    settings: Json = {
         "full": bool(full),
         "synthetic": checks.whole_number("synthetic", synthetic),
         "epochs": checks.positive_int("epochs", epochs),
@@ -93,9 +94,9 @@ def train_file(
             f"training uses the first GPU; choose another with CUDA_VISIBLE_DEVICES, not {device}"
         )
     folder = ModelFolder(Path(output), resume, overwrite)
-    pairs = _read(
-        AnswerFile(source, {**(columns or {}), "group": group_by}, split, encoding, ("source", "labels"))
-    )
+    settings["listings"] = bool(synthetic and listings) or folder.resumed.get("listings", False)
+    roles = {**(columns or {}), "group": group_by}
+    pairs = _read(AnswerFile(source, roles, split, encoding, ("source", "labels")))
     rng = random.Random(settings["seed"])
     training, held_out = hold_out(pairs, validation, rng)
 
@@ -110,30 +111,22 @@ def train_file(
     if too_long:
         cause = f"left out of training, since it has more than {chunker.max_length} tokens"
         checks.warn(RowWarning(cause, [pair.row for pair in too_long]))
-    made, _ = steps.label(make_pairs(training, synthetic, rng), chunker)
+    made, _ = steps.label(make_pairs(training, synthetic, rng, settings["listings"]), chunker)
     plan = steps.plan(real, made, epochs, step_tokens, rng)
 
     run = settings | {"base": learner.digest, "input": _digest(pairs), "plan": steps.digest(plan)}
     if folder.is_finished:
         folder.check_same_run(run)
-        return TrainingResult(folder.record["threshold"], **folder.record["validation"])
+        return TrainingResult(folder.record["threshold"] or 0.5, **folder.record["validation"])
     with folder.start(run):
-        fit(
-            learner.model, plan, chunker.encoder.pad_id, folder.work, rate, settings["seed"], device, progress
-        )
+        fit(learner.model, plan, chunker.encoder.pad_id, folder.work, rate, int(seed), device, progress)
         stored = learner.save(folder.draft)
         # The figures come from the saved files, by the route that users take.
-        detector = TransformerDetector(
-            folder.draft,
-            max(max_length, _MAX_LENGTH),
-            device,
-            lang,
-            templates=templates,
-            overflow="window",
-            progress=progress,
-        )
+        length = max(max_length, _MAX_LENGTH)
+        detector = TransformerDetector(folder.draft, length, device, lang, templates=templates)
+        detector.progress = progress
         threshold, scores = validate(detector, held_out)
-        figures: dict[str, Any] = scores | {"training_rows": len(real), "validation_rows": len(held_out)}
+        figures: Json = scores | {"training_rows": len(real), "validation_rows": len(held_out)}
         learner.store_threshold(folder.draft, threshold)
         folder.publish({"threshold": threshold, "validation": figures, "run": run, **stored})
     return TrainingResult(threshold, **figures)

@@ -1,1 +1,1 @@
-"""The facade over the detectors, and their evaluation."""
+"""The facade over the detectors, and 0.2.3's evaluator."""

@@ -1,20 +1,21 @@
 """Run a detector over labelled samples, in batches, and measure it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from lettucedetect import checks
 from lettucedetect.datasets.samples import HallucinationSample
-from lettucedetect.detectors.base import BaseDetector, verdict_from
-from lettucedetect.models import metrics
+from lettucedetect.detectors.base import BaseDetector, best_confidence
+from lettucedetect.evaluation import metrics
 from lettucedetect.models.inference import HallucinationDetector
-from lettucedetect.schema import Verdict
+from lettucedetect.schema import Json, Verdict
 
 Samples = Iterable[HallucinationSample]
+Detector = Any  # Ours, or any object with one of 0.2.3's methods.
 
 
-def evaluate_detector_example_level(detector: Any, samples: Samples, verbose: bool = True) -> dict[str, Any]:
+def evaluate_detector_example_level(detector: Detector, samples: Samples, verbose: bool = True) -> Json:
     """Measure whole answers: one is positive if it has any span.
 
     Returns:
@@ -25,8 +26,8 @@ def evaluate_detector_example_level(detector: Any, samples: Samples, verbose: bo
 
 
 def evaluate_detector_example_level_batch(
-    detector: Any, samples: Samples, batch_size: int | None = 10, verbose: bool = True
-) -> dict[str, Any]:
+    detector: Detector, samples: Samples, batch_size: int | None = 10, verbose: bool = True
+) -> Json:
     """`evaluate_detector_example_level` at a given batch size; None is the detector's own."""
     labels, verdicts = _run(detector, samples, batch_size)
     gold, predicted = [bool(spans) for spans in labels], [bool(verdict["spans"]) for verdict in verdicts]
@@ -40,7 +41,7 @@ def evaluate_detector_example_level_batch(
     return results
 
 
-def evaluate_detector_char_level(detector: Any, samples: Samples) -> dict[str, float]:
+def evaluate_detector_char_level(detector: Detector, samples: Samples) -> dict[str, float]:
     """Measure characters, summed over all samples: ``precision``, ``recall`` and ``f1`` (span F1)."""
     overlaps = [
         metrics.character_overlap(gold, [(span["start"], span["end"]) for span in verdict["spans"]])
@@ -49,7 +50,7 @@ def evaluate_detector_char_level(detector: Any, samples: Samples) -> dict[str, f
     return metrics.span_scores(overlaps)
 
 
-def print_metrics(metrics: Mapping[str, Any]) -> None:
+def print_metrics(metrics: Json) -> None:
     """Print the result of any of the evaluations."""
     classes = {name: metrics[name] for name in ("hallucinated", "supported") if name in metrics}
     print(f"{'':<14}{'precision':>10}{'recall':>10}{'f1':>10}")
@@ -61,7 +62,7 @@ def print_metrics(metrics: Mapping[str, Any]) -> None:
 
 
 def _run(
-    detector: Any, samples: Samples, batch_size: int | None
+    detector: Detector, samples: Samples, batch_size: int | None
 ) -> tuple[list[list[tuple[int, int]]], list[Verdict]]:
     samples = list(samples)
     gold = [
@@ -71,11 +72,8 @@ def _run(
     inner = detector.detector if isinstance(detector, HallucinationDetector) else detector
     if isinstance(inner, BaseDetector):
         return gold, inner.score_prompt_batch(prompts, answers, batch_size=batch_size)
-    # Any object with one of 0.2.3's methods can be evaluated.
     if hasattr(detector, "predict_prompt_batch"):
         found = detector.predict_prompt_batch(prompts, answers, output_format="spans")
     else:
-        found = [
-            detector.predict_prompt(sample.prompt, sample.answer, output_format="spans") for sample in samples
-        ]
-    return gold, [verdict_from(spans) for _, spans in zip(samples, found, strict=True)]
+        found = [detector.predict_prompt(s.prompt, s.answer, output_format="spans") for s in samples]
+    return gold, [Verdict(spans=own, score=best_confidence(own)) for _, own in zip(gold, found, strict=True)]

@@ -1,35 +1,25 @@
 """Prompt templates, and the names and descriptions of the kinds of hallucination."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
-from typing import Any
 
 Labels = dict[str, str | None]
+Taxonomy = bool | Sequence[str] | Mapping[str, object] | None
 
 FOLDER = Path(__file__).parent
 
-PASSAGE_WORDS = {
-    "en": "passage",
-    "de": "Passage",
-    "fr": "passage",
-    "es": "pasaje",
-    "it": "brano",
-    "pl": "fragment",
-    "cn": "段落",
-    "hu": "szövegrészlet",
-}
-
-LANGUAGE_NAMES = {
-    "en": "English",
-    "de": "German",
-    "fr": "French",
-    "es": "Spanish",
-    "it": "Italian",
-    "pl": "Polish",
-    "cn": "Chinese",
-    "hu": "Hungarian",
+# Each language's name, and its word for a passage.
+LANGUAGES = {
+    "en": ("English", "passage"),
+    "de": ("German", "Passage"),
+    "fr": ("French", "passage"),
+    "es": ("Spanish", "pasaje"),
+    "it": ("Italian", "brano"),
+    "pl": ("Polish", "fragment"),
+    "cn": ("Chinese", "段落"),
+    "hu": ("Hungarian", "szövegrészlet"),
 }
 
 CATEGORIES: Labels = {
@@ -63,7 +53,7 @@ def read_template(path: str | os.PathLike[str], *required: str) -> Template:
     return template
 
 
-def resolve_taxonomy(include_taxonomy: Any) -> tuple[Labels | None, Labels | None]:
+def resolve_taxonomy(include_taxonomy: Taxonomy) -> tuple[Labels | None, Labels | None]:
     """Turn ``include_taxonomy`` into (categories, subcategories), with None for a default set."""
     if include_taxonomy is None or isinstance(include_taxonomy, bool):
         return None, None
@@ -73,7 +63,7 @@ def resolve_taxonomy(include_taxonomy: Any) -> tuple[Labels | None, Labels | Non
     return _labels(include_taxonomy), None
 
 
-def _labels(labels: Any) -> Labels | None:
+def _labels(labels: object) -> Labels | None:
     if isinstance(labels, list | tuple):
         labels = {name: CATEGORIES.get(name) or SUBCATEGORIES.get(name) for name in labels}
     if labels is not None and not isinstance(labels, Mapping):

@@ -60,7 +60,5 @@ def own_calibration(saved: loading.Checkpoint) -> str | Path | None:
                 return None
             if not (options.get("local_files_only") or hub.is_offline_mode()):
                 raise
-    checks.warn(
-        RuntimeWarning(f"downloads are off and no {file} of {name} is cached, so the biases are zero")
-    )
+    checks.warn(RuntimeWarning(f"downloads are off and {name}/{file} is not cached, so the biases are zero"))
     return None

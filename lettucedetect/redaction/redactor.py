@@ -3,24 +3,33 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import takewhile
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForTokenClassification, AutoTokenizer, PreTrainedModel
+from transformers import (
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 from lettucedetect import checks
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
-from lettucedetect.engine.rows import Ints, encoder_for, whole_characters
+from lettucedetect.engine.models import Model
+from lettucedetect.engine.rows import Floats, Ints, encoder_for, whole_characters
+from lettucedetect.outcomes import Outcome, results_of
 from lettucedetect.redaction.calibration import own_calibration, read_biases
-from lettucedetect.redaction.results import DecodeOptions, build_result
+from lettucedetect.redaction.results import DecodeOptions, RedactionResult, build_result
 from lettucedetect.redaction.tags import TagSet
 from lettucedetect.redaction.viterbi import Moves, viterbi
 from lettucedetect.redaction.windows import stitched_scores
 from lettucedetect.schema import PredictionError
+
+Redacted = Any  # A `RedactionResult`, or a string with ``output_text_only``.
 
 DEFAULT_MODEL = "openai/privacy-filter"
 BUFFER_CHARS = 1_000_000
@@ -54,7 +63,7 @@ class Redactor(EngineOwner):
 
     def __init__(
         self,
-        model: Any = DEFAULT_MODEL,
+        model: Model = DEFAULT_MODEL,
         *,
         context_window_length: int | None = None,
         trim_whitespace: bool = True,
@@ -69,13 +78,12 @@ class Redactor(EngineOwner):
         attn_implementation: str | None = None,
         fast: bool = True,
         precision: str = "fp32",
-        tokenizer: Any = None,
+        tokenizer: PreTrainedTokenizerBase | None = None,
         **kwargs: Any,
     ) -> None:
         self.trim_whitespace, self.output_text_only = trim_whitespace, output_text_only
-        engine = Engine(
-            pick_device(device), precision, attn_implementation, fast, batch_size, max_batch_tokens
-        )
+        device = pick_device(device)
+        engine = Engine(device, precision, attn_implementation, fast, batch_size, max_batch_tokens)
         self.output_mode = checks.one_of("output_mode", output_mode, ("typed", "redacted"))
         self.decode_mode = checks.one_of("decode_mode", decode_mode, _DECODE_MODES)
         self.context_window_length = checks.positive_int(
@@ -84,13 +92,15 @@ class Redactor(EngineOwner):
 
         if isinstance(model, str | os.PathLike):
             saved = loading.Checkpoint(model, kwargs)
-            self._own(engine.load(saved, AutoModelForTokenClassification, as_stored=True))
+            with loading.known_keywords(kwargs, type(self)):
+                self._own(engine.load(saved, AutoModelForTokenClassification, as_stored=True))
             tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer
             if viterbi_calibration_path is None and isinstance(self.model, PreTrainedModel):
                 viterbi_calibration_path = own_calibration(saved)
         elif tokenizer is None:
             raise TypeError("a live model needs its tokenizer too")
         else:
+            checks.no_typos(kwargs, type(self))
             self._own(engine.adopt(model))
         self.tokenizer = tokenizer
         self._tags = TagSet(self.model.config.id2label)
@@ -106,59 +116,52 @@ class Redactor(EngineOwner):
                 raise ValueError("labels is empty, so nothing would be redacted")
             self.labels = set(wanted)
 
-    def redact(self, text: str, *, decode: DecodeOptions | None = None) -> Any:
+    def redact(self, text: str, *, decode: DecodeOptions | None = None) -> Redacted:
         """Redact one text. Returns a `RedactionResult`, or a string with ``output_text_only``."""
         return self.redact_many([text], decode=decode)[0]
 
     def redact_many(
         self, texts: Iterable[str], *, decode: DecodeOptions | None = None, batch_size: int | None = None
-    ) -> list[Any]:
+    ) -> list[Redacted]:
         """`redact` for many texts: one result for each, in input order."""
-        engine, moves = self._settings(decode, batch_size)
-        results: list[Any] = []
-        failures: dict[int, str] = {}
-        for buffer in _buffers(list(_checked(checks.ordered("texts", texts))), engine.batch_size):
-            found, failed = self._redact(buffer, engine, moves)
-            failures |= {len(results) + at: cause for at, cause in failed.items()}
-            results += found
-        if failures:
-            raise PredictionError(failures, results)
-        return results
+        outcomes = list(self._outcomes(list(_checked(checks.ordered("texts", texts))), decode, batch_size))
+        return results_of(outcomes, list(map(self._shown, outcomes)))
 
     def redact_iter(
         self, texts: Iterable[str], *, decode: DecodeOptions | None = None, batch_size: int | None = None
-    ) -> Iterator[Any]:
+    ) -> Iterator[Redacted]:
         """`redact_many` for any iterable, endless or not. It reads at most 64 batches ahead.
 
         At a failure it yields the results before that row, and then raises.
         """
-        engine, moves = self._settings(decode, batch_size)
-        buffers = _buffers(_checked(checks.ordered("texts", texts)), engine.batch_size)
+        outcomes = self._outcomes(_checked(checks.ordered("texts", texts)), decode, batch_size)
 
-        def results() -> Iterator[Any]:
-            done = 0
-            for buffer in buffers:
-                found, failed = self._redact(buffer, engine, moves)
-                yield from takewhile(lambda result: result is not None, found)
-                if failed:
-                    raise PredictionError({done + at: cause for at, cause in failed.items()})
-                done += len(buffer)
+        def results() -> Iterator[Redacted]:
+            for row, outcome in enumerate(outcomes):
+                if outcome.error:
+                    raise PredictionError({row: outcome.error})
+                yield self._shown(outcome)
 
         return results()
 
-    def _settings(self, decode: DecodeOptions | None, batch_size: int | None) -> tuple[Engine, Moves | None]:
-        """One call's engine, and its moves for Viterbi or None for argmax."""
-        decode = decode or DecodeOptions()
-        engine = self._engine(batch_size)
-        if checks.one_of("decode_mode", decode.decode_mode or self.decode_mode, _DECODE_MODES) == "argmax":
-            return engine, None
-        path = decode.viterbi_calibration_path
-        return engine, self._moves if path is None else self._tags.moves(read_biases(path))
+    def _shown(self, outcome: Outcome[RedactionResult]) -> Redacted:
+        return outcome.result.redacted_text if outcome.result and self.output_text_only else outcome.result
+
+    def _outcomes(
+        self, texts: Iterable[str], decode: DecodeOptions | None = None, batch_size: int | None = None
+    ) -> Iterator[Outcome[RedactionResult]]:
+        """One outcome for each text, in order. Settings are checked at once, and texts are read lazily."""
+        engine, decode = self._engine(batch_size), decode or DecodeOptions()
+        moves, path = None, decode.viterbi_calibration_path
+        if checks.one_of("decode_mode", decode.decode_mode or self.decode_mode, _DECODE_MODES) == "viterbi":
+            moves = self._moves if path is None else self._tags.moves(read_biases(path))
+        buffers = _buffers(texts, engine.batch_size)
+        return chain.from_iterable(self._redact(buffer, engine, moves) for buffer in buffers)
 
     def _redact(
         self, texts: Sequence[str], engine: Engine, moves: Moves | None
-    ) -> tuple[list[Any], dict[int, str]]:
-        """The results, with None where a text failed, and the cause of each failure."""
+    ) -> list[Outcome[RedactionResult]]:
+        """A text's whole way. With no ``moves``, each token takes its best tag."""
         encoder = encoder_for(self.tokenizer)
         size = loading.usable_length(engine.model, self.context_window_length) - encoder.single_overhead
         if size < 1:
@@ -166,43 +169,26 @@ class Redactor(EngineOwner):
         try:
             encoded = encoder.words(texts)
             scores = stitched_scores(engine, encoder, [tokens.ids for tokens, _ in encoded], size)
-        except Exception as error:
-            # Only the engine's own message is known to quote no text.
-            is_ours = isinstance(error, torch.OutOfMemoryError)
-            cause = (
-                str(error)
-                if is_ours
-                else f"the model failed with {type(error).__name__} (its message is withheld)"
-            )
-            return [None] * len(texts), dict.fromkeys(range(len(texts)), cause)
+        except Exception as error:  # Only the engine's own message is known to quote no text.
+            cause = f"the model failed with {type(error).__name__} (its message is withheld)"
+            cause = str(error) if isinstance(error, torch.OutOfMemoryError) else cause
+            return [Outcome(error=cause) for _ in texts]
 
-        tags = len(self._tags.tags)
-        failed = {}
-        for at, found in scores.items():
-            if found.shape[1] != tags:
-                failed[at] = (
-                    f"the model gives {found.shape[1]} scores a token, but its config names {tags} tags"
-                )
-            elif np.isnan(found).any():
-                failed[at] = "the model returned NaN"
-        good = {at: found for at, found in scores.items() if at not in failed}
-        best = (
-            viterbi(list(good.values()), moves)
-            if moves
-            else [found.argmax(axis=1) for found in good.values()]
-        )
+        faults = {at: fault for at, found in scores.items() if (fault := self._fault_in(found))}
+        good = {at: found for at, found in scores.items() if at not in faults}
+        best = viterbi([*good.values()], moves) if moves else [own.argmax(axis=1) for own in good.values()]
         paths = dict(zip(good, best, strict=True))
-
-        results: list[Any] = []
+        results = []
         for at, (text, ((_, offsets), words)) in enumerate(zip(texts, encoded, strict=True)):
-            entities = (
-                self._tags.entities(paths[at], partial(_word_at, text, offsets, words)) if at in paths else ()
-            )
-            result = build_result(text, self._places(text, offsets, entities), self.output_mode)
-            results.append(
-                None if at in failed else result.redacted_text if self.output_text_only else result
-            )
-        return results, failed
+            word_at = partial(_word_at, text, offsets, words)
+            entities = self._tags.entities(paths[at], word_at) if at in paths else ()
+            results.append(build_result(text, self._places(text, offsets, entities), self.output_mode))
+        return [Outcome(error=faults[at]) if at in faults else Outcome(own) for at, own in enumerate(results)]
+
+    def _fault_in(self, scores: Floats) -> str | None:
+        if scores.shape[1] != (tags := len(self._tags.tags)):
+            return f"the model gives {scores.shape[1]} scores a token, but its config names {tags} tags"
+        return "the model returned NaN" if np.isnan(scores).any() else None
 
     def _places(
         self, text: str, offsets: Ints, entities: Iterable[tuple[str, int, int]]
@@ -248,7 +234,7 @@ def _word_at(text: str, offsets: Ints, words: Sequence[int | None], token: int) 
     return first, last
 
 
-def _checked(texts: Iterable[Any]) -> Iterator[str]:
+def _checked(texts: Iterable[object]) -> Iterator[str]:
     return (checks.text(f"row {row}: the text", text) for row, text in enumerate(texts))
 
 

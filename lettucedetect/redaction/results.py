@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any
+
+from lettucedetect.schema import Json
 
 SCHEMA_VERSION = 1
 
@@ -32,12 +33,12 @@ class RedactionResult:
     """It holds the original text too. Its ``repr`` does not, so it is safe to log."""
 
     schema_version: int
-    summary: dict[str, Any]
+    summary: Json
     text: str = field(repr=False)
     detected_spans: tuple[DetectedSpan, ...]
     redacted_text: str
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         return asdict(self) | {"detected_spans": [asdict(span) for span in self.detected_spans]}
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from lettucedetect.detectors.arguments import Example
+from lettucedetect.inputs import Example
 
 _PASSAGE_CHARS = 200  # A prompt's line of this length is evidence rather than a question or an instruction.
 
@@ -43,7 +43,7 @@ def hold_out(pairs: Sequence[Pair], share: float, rng: random.Random) -> tuple[l
         raise ValueError(
             f"training needs labelled spans in two sources, one of them for validation, but {len(flagged)} "
             f"of the {len(sources)} found have any. Rows that share a passage are one source, "
-            "unless --group-by names the column that tells sources apart"
+            "unless group_by=... names the column that tells sources apart"
         )
     wanted, kept = share * len(pairs), max(flagged, key=len)
     flagged.remove(kept)

@@ -7,14 +7,20 @@ import time
 from collections.abc import Sequence
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from tqdm.auto import tqdm
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainerControl,
+    TrainerState,
+    TrainingArguments,
+)
 
 from lettucedetect.engine.backends import Batch
 from lettucedetect.engine.backends.choice import Wanted
@@ -23,6 +29,7 @@ from lettucedetect.engine.backends.padded import Padded
 from lettucedetect.engine.kernels.lanes import map_pieces
 from lettucedetect.engine.kernels.linear import Linear, linear_of
 from lettucedetect.engine.models import Model
+from lettucedetect.schema import Json
 from lettucedetect.training.steps import Step, size
 
 _CLASS_WEIGHTS = (1.0, 2.0)  # Unsupported tokens are the rare ones.
@@ -31,7 +38,7 @@ _COMPLETE = "complete"  # A kill can tear a checkpoint at any of its files.
 
 
 def fit(
-    model: Any,
+    model: Model,
     steps: Sequence[Step],
     pad_id: int,
     folder: Path,
@@ -85,7 +92,7 @@ class _OneDevice(TrainingArguments):
 class _StepTrainer(Trainer):
     pad_id: int
 
-    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
+    def training_step(self, model: Model, inputs: Json, num_items_in_batch: object = None) -> Tensor:
         step: Step = inputs["step"]
         inner = model.get_base_model() if hasattr(model, "peft_config") else model
         device = self.args.device
@@ -131,19 +138,30 @@ def _adapted(module: Model) -> Linear:
 class _Watcher(TrainerCallback):
     """Shows progress, and asks for a checkpoint by the clock, since a step can take any time."""
 
-    def __init__(self, bar: Any) -> None:
+    def __init__(self, bar: tqdm) -> None:
         self.bar, self.saved_at = bar, -math.inf
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
         self.bar.update()
         is_last = state.global_step == state.max_steps
         control.should_save = is_last or time.monotonic() - self.saved_at > _SAVE_SECONDS
 
-    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
-        if "loss" in logs:
+    def on_log(
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        logs: Json | None = None,
+        **_: object,
+    ) -> None:
+        if logs and "loss" in logs:
             self.bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
 
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_save(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
         newest = Path(args.output_dir, f"checkpoint-{state.global_step}")
         (newest / _COMPLETE).touch()
         for older in set(newest.parent.glob("checkpoint-*")) - {newest}:

@@ -1,15 +1,15 @@
 """Choose the threshold on held-out pairs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from lettucedetect.detectors import decoding
+from lettucedetect.detectors.base import Request
 from lettucedetect.detectors.transformer import TransformerDetector
 from lettucedetect.engine.rows import encoder_for
-from lettucedetect.models import metrics
-from lettucedetect.schema import PredictionError
+from lettucedetect.evaluation import metrics
+from lettucedetect.outcomes import results_of
 from lettucedetect.training.pairs import Pair
 
 _THRESHOLDS = np.arange(5, 96) / 100
@@ -19,15 +19,14 @@ _BLUR = 0.08  # A few rows make a jagged curve. A broad top is likelier to hold 
 def validate(detector: TransformerDetector, pairs: Sequence[Pair]) -> tuple[float, dict[str, float]]:
     """The threshold with the best sum of example F1 and span F1, and both figures there."""
     answers = [pair.example.answer for pair in pairs]
-    try:
-        tokens = _tokens(detector, [pair.example.source for pair in pairs], answers)
-    except PredictionError as error:
-        raise RuntimeError("training diverged: the model returns NaN; lower the learning rate") from error
+    request = Request("tokens", strict=True)
+    outcomes = detector._row_outcomes([pair.example for pair in pairs], request)
+    if any(outcome.error for outcome in outcomes):
+        raise RuntimeError("training diverged: the model returns NaN; lower the learning rate")
+    encoded = encoder_for(detector.tokenizer).tokens(answers)
     scored = [
-        (answer, offsets, np.array([token["prob"] for token in found], np.float32))
-        for answer, (_, offsets), found in zip(
-            answers, encoder_for(detector.tokenizer).tokens(answers), tokens, strict=True
-        )
+        (answer, offsets, np.array([token["prob"] for token in tokens], np.float32))
+        for answer, (_, offsets), tokens in zip(answers, encoded, results_of(outcomes), strict=True)
     ]
 
     def figures(threshold: float) -> tuple[float, float]:
@@ -43,9 +42,3 @@ def validate(detector: TransformerDetector, pairs: Sequence[Pair]) -> tuple[floa
     smooth = nearness @ curve.sum(axis=1) / nearness.sum(axis=1)
     best = np.argmax(smooth - 1e-3 * abs(_THRESHOLDS - 0.5))  # On a level stretch, the nearest to 0.5.
     return float(_THRESHOLDS[best]), {"example_f1": float(curve[best, 0]), "span_f1": float(curve[best, 1])}
-
-
-def _tokens(detector: TransformerDetector, sources: list[Any], answers: list[str]) -> list[list[Any]]:
-    if isinstance(sources[0], str):
-        return detector.predict_prompt_batch(sources, answers)
-    return detector.predict_batch([s.passages for s in sources], answers, [s.question for s in sources])

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
@@ -13,6 +12,8 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from lettucedetect.detectors import checkpoint
 from lettucedetect.engine import adapters, loading
+from lettucedetect.engine.models import Model
+from lettucedetect.schema import Json
 
 _RANK = 16
 _FROZEN = 0.28  # The lowest layers get no adapter, which spares their share of the backward pass.
@@ -22,7 +23,7 @@ _LAYER = re.compile(r"\.(\d+)\.")
 class Learner:
     """A base model made ready to train. A base that is an adapter folder goes on training its adapter."""
 
-    def __init__(self, base: Any, full: bool) -> None:
+    def __init__(self, base: loading.Location, full: bool) -> None:
         saved = checkpoint.DetectorCheckpoint(base, {}, merge=full)
         model, untrained, _ = saved.model(AutoModelForTokenClassification, None)
         checkpoint.check_labels(model)
@@ -44,7 +45,7 @@ class Learner:
             self.model = get_peft_model(model, _adapter_for(model, untrained))
         self.digest = loading.digest(model, self.tokenizer)
 
-    def save(self, folder: Path) -> dict[str, Any]:
+    def save(self, folder: Path) -> Json:
         """Write the weights, and let go of them. Returns what the folder's record must hold."""
         model = vars(self).pop("model")
         if self.full:
@@ -65,7 +66,7 @@ class Learner:
             (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
 
 
-def _adapter_for(model: Any, untrained: set[str]) -> LoraConfig:
+def _adapter_for(model: Model, untrained: set[str]) -> LoraConfig:
     depths = {
         name: int(found[1])
         for name, module in model.named_modules()

@@ -6,13 +6,13 @@ from typing import Any
 import pyarrow as pa
 
 from lettucedetect import checks
-from lettucedetect.jobs.answers import Item
-from lettucedetect.jobs.columns import Roles
+from lettucedetect.files.answers import Item
+from lettucedetect.files.columns import Roles
 from lettucedetect.jobs.ray.cluster import claim_resources
-from lettucedetect.jobs.scorer import LocalScorer
+from lettucedetect.jobs.scorer import LocalScorer, results_for
 from lettucedetect.models.inference import HallucinationDetector
 from lettucedetect.redaction.redactor import Redactor
-from lettucedetect.schema import PredictionError
+from lettucedetect.schema import Json
 
 _PLACE = {"start": pa.int64(), "end": pa.int64()}
 _WORDS = dict.fromkeys(("text", "category", "subcategory", "reasoning"), pa.string())
@@ -52,12 +52,12 @@ class RayDetector:
         placed = device if kwargs.get("method", "transformer") == "transformer" else {}
         self._scorer = LocalScorer(HallucinationDetector(**placed | kwargs), min_confidence)
 
-    def __call__(self, batch: Any) -> pa.Table:
+    def __call__(self, batch: object) -> pa.Table:
         table = _table(batch, self._prefix, _DETECTED)
         chosen = self._roles.choose(table.column_names, ("source",))
         values = pa.table({role: table[name] for role, name in chosen.items()}).to_pylist()
-        found = self._scorer.score([Item(row, value) for row, value in enumerate(values)])
-        return _extend(table, self._prefix, _DETECTED, found)
+        items = [Item(row, value) for row, value in enumerate(values)]
+        return _extend(table, self._prefix, _DETECTED, results_for(items, self._scorer.score(items)))
 
 
 class RayRedactor:
@@ -72,37 +72,26 @@ class RayRedactor:
     def __init__(self, *, column: str = "text", prefix: str = "", **kwargs: Any) -> None:
         self._column, self._prefix = column, prefix
         self._redactor = Redactor(**claim_resources() | kwargs)
-        self._redactor.output_text_only = False
 
-    def __call__(self, batch: Any) -> pa.Table:
+    def __call__(self, batch: object) -> pa.Table:
         table = _table(batch, self._prefix, _REDACTED)
         checks.one_of("column", self._column, table.column_names)
-        found: list[dict[str, Any]] = [{}] * len(table)
+        found: list[Json] = [{}] * len(table)
         texts = {}
         for row, text in enumerate(table[self._column].to_pylist()):
             try:
                 texts[row] = checks.text("the text", text)
             except TypeError as error:
                 found[row] = {"error": str(error)}
-        failures: dict[int, str] = {}
-        try:
-            results = self._redactor.redact_many(texts.values())
-        except PredictionError as error:
-            results, failures = error.results, error.failures
-        for at, (row, result) in enumerate(zip(texts, results, strict=True)):
-            found[row] = {"error": failures[at]} if at in failures else result.to_dict()
+        for row, outcome in zip(texts, self._redactor._outcomes(texts.values()), strict=True):
+            found[row] = outcome.result.to_dict() if outcome.result else {"error": outcome.error}
         return _extend(table.drop_columns(self._column), self._prefix, _REDACTED, found)
 
 
-def _table(batch: Any, prefix: str, added: Mapping[str, Any]) -> pa.Table:
+def _table(batch: object, prefix: str, added: Mapping[str, pa.DataType]) -> pa.Table:
     """Any of Ray's batch formats as Arrow, which alone can say the type of an empty list."""
     if isinstance(batch, Mapping):
-        batch = pa.table(
-            {
-                name: list(values) if getattr(values, "ndim", 1) > 1 else values
-                for name, values in batch.items()
-            }
-        )
+        batch = pa.table({name: list(v) if getattr(v, "ndim", 1) > 1 else v for name, v in batch.items()})
     elif not isinstance(batch, pa.Table):
         batch = pa.Table.from_pandas(batch, preserve_index=False).replace_schema_metadata()
     if taken := [prefix + name for name in added if prefix + name in batch.column_names]:
@@ -111,7 +100,7 @@ def _table(batch: Any, prefix: str, added: Mapping[str, Any]) -> pa.Table:
 
 
 def _extend(
-    table: pa.Table, prefix: str, added: Mapping[str, Any], rows: Sequence[dict[str, Any]]
+    table: pa.Table, prefix: str, added: Mapping[str, pa.DataType], rows: Sequence[Mapping[str, object]]
 ) -> pa.Table:
     new = {prefix + name: pa.array([row.get(name) for row in rows], kind) for name, kind in added.items()}
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | new)

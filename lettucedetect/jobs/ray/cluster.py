@@ -4,13 +4,16 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
+from unittest.mock import patch
 
 import torch
 
 from lettucedetect import checks
+from lettucedetect.schema import Json
 
 # Ray reads these as it is imported or started, and its processes inherit them.
 _LOCAL = {
@@ -26,10 +29,10 @@ class Pool(NamedTuple):
     """How many workers to run, and Ray's options for each."""
 
     size: int
-    resources: dict[str, Any]
+    resources: Json
 
 
-def import_ray(address: str) -> Any:
+def import_ray(address: str) -> ModuleType:
     """Ray settles on its address as it is imported, so a local job has to be the first to import it."""
     if address == "local" and "ray" in sys.modules and os.environ | _LOCAL != os.environ:
         raise RuntimeError(
@@ -51,7 +54,7 @@ def connect(
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     if is_local:
         usual = {name: os.environ.get(name, os.environ.get(name.upper(), "")) for name in _NO_HTTP}
-        with _environment(_NO_HTTP):
+        with patch.dict(os.environ, _NO_HTTP):
             ray.init("local", include_dashboard=False, runtime_env={"env_vars": usual}, **quiet)
     else:
         ray.init(address, **quiet)
@@ -70,7 +73,7 @@ def connect(
         ray.shutdown()
 
 
-def claim_resources() -> dict[str, Any]:
+def claim_resources() -> Json:
     """In a Ray worker: use a thread for each of its CPUs, and return the ``device`` argument to load with."""
     ray = sys.modules.get("ray")
     if not ray or not ray.is_initialized() or not ray.get_runtime_context().get_actor_id():
@@ -80,15 +83,3 @@ def claim_resources() -> dict[str, Any]:
     torch.set_num_threads(threads)
     os.environ["RAYON_NUM_THREADS"] = str(threads)  # The tokenizer's.
     return {"device": "cuda" if ray.get_gpu_ids() else "cpu"}
-
-
-@contextmanager
-def _environment(changes: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in changes if name in os.environ}
-    os.environ.update(changes)
-    try:
-        yield
-    finally:
-        for name in changes:
-            del os.environ[name]
-        os.environ.update(before)

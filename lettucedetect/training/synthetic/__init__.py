@@ -4,12 +4,14 @@ import random
 from collections.abc import Callable, Sequence
 
 from lettucedetect.training.pairs import Pair
-from lettucedetect.training.synthetic import businesses, facts, records
+from lettucedetect.training.synthetic import facts, listings, records
 from lettucedetect.training.synthetic.prose import Corpus
 from lettucedetect.training.synthetic.writing import Draft, finish
 
 
-def make_pairs(pairs: Sequence[Pair], count: int, rng: random.Random) -> list[Pair]:
+def make_pairs(
+    pairs: Sequence[Pair], count: int, rng: random.Random, with_listings: bool = False
+) -> list[Pair]:
     """``count`` new pairs. A kind that ``pairs`` have no material for gives its share to the others."""
     if not count:
         return []
@@ -18,7 +20,7 @@ def make_pairs(pairs: Sequence[Pair], count: int, rng: random.Random) -> list[Pa
         corpus.excerpt: 26 * bool(corpus.answers),
         corpus.quotation: 12 * bool(corpus.documents),
         lambda: facts.draft(rng): 32,
-        lambda: businesses.draft(corpus, rng): 30,
+        lambda: listings.draft(corpus, rng): 30 * with_listings,
         lambda: records.draft(own, rng): 30 * bool(own.records),
     }
     return [finish(make(), rng) for make in rng.choices(list(shares), list(shares.values()), k=count)]

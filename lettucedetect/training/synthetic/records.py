@@ -5,22 +5,23 @@ import json
 import random
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from lettucedetect.schema import Json
 from lettucedetect.training.pairs import Pair
 from lettucedetect.training.synthetic.facts import another_number
 from lettucedetect.training.synthetic.writing import Draft, marked, phrases, unmarked, write
 
 _FIELDS = 12  # In one pair, so that it stays short.
 
-Record = dict[tuple[str, ...], Any]
+Record = dict[tuple[str, ...], object]
 
 
 class Table(NamedTuple):
     """Flattened records, and every value that each field takes."""
 
     records: list[Record]
-    values: dict[tuple[str, ...], list[Any]]
+    values: dict[tuple[str, ...], list[object]]
 
 
 def find(pairs: Sequence[Pair]) -> Table:
@@ -31,7 +32,7 @@ def find(pairs: Sequence[Pair]) -> Table:
         for text in ([source] if isinstance(source, str) else source.passages)
     ]
     records = [record for text in dict.fromkeys(texts) if (record := dict(_leaves(_parse(text), ())))]
-    values: dict[tuple[str, ...], list[Any]] = {}
+    values: dict[tuple[str, ...], list[object]] = {}
     for record in records:
         for path, value in record.items():
             values.setdefault(path, []).extend([] if value is None else [value])
@@ -42,7 +43,7 @@ def draft(table: Table, rng: random.Random) -> Draft:
     record = rng.choice(table.records)
     paths = rng.sample(list(record), min(len(record), _FIELDS))
     shown = {path: None if rng.random() < 0.1 else value for path, value in record.items() if path in paths}
-    nested: dict[str, Any] = {}
+    nested: Json = {}
     for (*parents, key), value in shown.items():
         level = nested
         for parent in parents:
@@ -52,7 +53,7 @@ def draft(table: Table, rng: random.Random) -> Draft:
     return Draft(json.dumps(nested, ensure_ascii=False), answer)
 
 
-def _statement(path: tuple[str, ...], true: Any, others: list[Any], rng: random.Random) -> str:
+def _statement(path: tuple[str, ...], true: object, others: list[object], rng: random.Random) -> str:
     said = true
     if rng.random() < (0.6 if true is None else 0.25):
         if isinstance(true, bool):
@@ -68,7 +69,7 @@ def _statement(path: tuple[str, ...], true: Any, others: list[Any], rng: random.
     return write(patterns["value"], rng, field=field, value=marked(unmarked(str(said)), wrong)) + "."
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str) -> object:
     for parse in (json.loads, ast.literal_eval) if "{" in text else ():
         try:
             return parse(text[text.find("{") : text.rfind("}") + 1])
@@ -77,7 +78,7 @@ def _parse(text: str) -> Any:
     return None
 
 
-def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _leaves(value: object, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], object]]:
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _leaves(inner, (*path, key)) if isinstance(key, str) else ()

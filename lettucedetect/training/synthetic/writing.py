@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from string import Template
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from lettucedetect.detectors.arguments import Context, Example
+from lettucedetect.inputs import Context, Example
+from lettucedetect.schema import Json
 from lettucedetect.training.pairs import Pair
 
 _OPEN, _CLOSE = "\x02", "\x03"
@@ -25,7 +26,7 @@ class Draft(NamedTuple):
 
 
 @cache
-def phrases(name: str) -> dict[str, Any]:
+def phrases(name: str) -> Json:
     return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
 
 
@@ -37,7 +38,7 @@ def choose(patterns: str | Sequence[str], rng: random.Random) -> Template:
     return Template(text)
 
 
-def write(patterns: str | Sequence[str], rng: random.Random, /, **slots: Any) -> str:
+def write(patterns: str | Sequence[str], rng: random.Random, /, **slots: object) -> str:
     return choose(patterns, rng).substitute(slots)
 
 

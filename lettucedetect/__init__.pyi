@@ -1,0 +1,18 @@
+from .datasets.hallucination_dataset import HallucinationDataset as HallucinationDataset
+from .datasets.samples import HallucinationData as HallucinationData
+from .datasets.samples import HallucinationSample as HallucinationSample
+from .detectors.llm import LLMDetector as LLMDetector
+from .detectors.transformer import TransformerDetector as TransformerDetector
+from .jobs.ray.batches import RayDetector as RayDetector
+from .jobs.ray.batches import RayRedactor as RayRedactor
+from .jobs.score import score_file as score_file
+from .jobs.train import train_file as train_file
+from .models.inference import HallucinationDetector as HallucinationDetector
+from .redaction.redactor import Redactor as Redactor
+from .redaction.redactor import redact as redact
+from .redaction.results import DecodeOptions as DecodeOptions
+from .redaction.results import RedactionResult as RedactionResult
+from .schema import PredictionError as PredictionError
+from .schema import RowWarning as RowWarning
+
+__version__: str

@@ -1,0 +1,47 @@
+"""Read a judge's reply."""
+
+import json
+import re
+from typing import NotRequired, TypedDict
+
+from lettucedetect import checks
+
+
+class Item(TypedDict):
+    """One quote, and whatever else the judge was asked to say of it."""
+
+    text: str
+    confidence: NotRequired[float]
+    reasoning: NotRequired[str]
+    category: NotRequired[str]
+    subcategory: NotRequired[str]
+    is_hallucination: NotRequired[bool]
+
+
+class UnreadableReply(ValueError):
+    """The reply is not the JSON that was asked for."""
+
+
+def parse(reply: object, key: str) -> list[Item]:
+    """The items under ``key``."""
+    if not isinstance(reply, str) or not reply.strip():
+        raise UnreadableReply("it was empty or a refusal")
+    for candidate in (reply, *re.findall(r"```(?:json)?(.*)```", reply, re.DOTALL | re.IGNORECASE)):
+        try:
+            parsed = json.loads(candidate)
+        except ValueError:
+            continue
+        if not isinstance(parsed, dict) or not isinstance(parsed.get(key), list):
+            raise UnreadableReply(f"it had no list named {key}")
+        return [_item(entry) for entry in parsed[key]]
+    raise UnreadableReply("it was not JSON, or was cut off")
+
+
+def _item(entry: object) -> Item:
+    given = {k: v for k, v in entry.items() if v is not None} if isinstance(entry, dict) else {"text": entry}
+    item = checks.shaped(given, Item, "an entry", UnreadableReply)
+    if "confidence" in item:
+        if item["confidence"] != item["confidence"]:
+            raise UnreadableReply("an entry's confidence was not a number")
+        item["confidence"] = min(max(item["confidence"], 0.0), 1.0)
+    return item

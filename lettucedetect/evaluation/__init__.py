@@ -1,0 +1,1 @@
+"""What results add up to: rates, metrics against labels, and the report."""

@@ -1,0 +1,76 @@
+"""Sum up a job's results, and show them as one self-contained HTML page."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lettucedetect.evaluation.summary import Summary
+from lettucedetect.files.answers import AnswerFile, Item
+from lettucedetect.files.results import settings_path
+from lettucedetect.files.sheets import passages_in
+from lettucedetect.files.streams import Source, check_target
+from lettucedetect.schema import Json, Result
+
+Listener = Callable[[Sequence[tuple[Item, Result]]], object]
+
+
+class Report:
+    """The page gets its data as JSON, and puts users' text only into text nodes."""
+
+    def __init__(self, name: str) -> None:
+        self._name = Path(name).name
+        self._rows: list[Json] = []
+        self._contexts: dict[str, int] = {}  # Answers often share one, and it is most of a row's size.
+
+    def add(self, item: Item, result: Result) -> None:
+        source = item.values.get("prompt") or passages_in(item.values.get("context")) or ""
+        context = "\n\n".join(map(str, source)) if isinstance(source, list) else str(source)
+        number = self._contexts.setdefault(context, len(self._contexts))
+        row: Json = {**result, "context": number, "group": item.group}
+        row |= {
+            role: value for role in ("answer", "question") if isinstance(value := item.values.get(role), str)
+        }
+        with suppress(TypeError, ValueError):
+            row["gold"] = item.gold()
+        self._rows.append(row)
+
+    def write(self, path: Source, summary: Summary) -> None:
+        data = {
+            "name": self._name,
+            **{name: getattr(summary, name) for name in ("rate", "interval", "scored", "flagged", "errors")},
+            "groups": [(name, str(group)) for name, group in sorted(summary.groups.items())],
+            "rows": self._rows,
+            "contexts": list(self._contexts),
+        }
+        page = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
+        # Without "<", no text can close the script element that holds it.
+        inert = json.dumps(data, default=str, separators=(",", ":")).replace("<", "\\u003c")
+        Path(path).write_text(page.replace("{{data}}", inert), encoding="utf-8")
+
+
+def check_report(report: Source, source: Source, output: Source | None, replace: bool) -> None:
+    check_target(report, [source], replace)
+    path = Path(report).resolve()
+    if output and (path.is_relative_to(Path(output).resolve()) or path == settings_path(output).resolve()):
+        raise ValueError("the report and the output must be different files")
+
+
+def sum_up(
+    answers: AnswerFile,
+    chunks: Iterable[Sequence[tuple[Item, Result]]],
+    report: Source | None,
+    listener: Listener | None,
+) -> Summary:
+    """Count the results, and write the report if one is named."""
+    summary, page = Summary(), Report(answers.name)
+    for done in chunks:
+        for item, result in done:
+            summary.add(result, item.group if "group" in answers.columns else None)
+            if report:
+                page.add(item, result)
+        if listener:
+            listener(done)
+    if report:
+        page.write(report, summary)
+    return summary

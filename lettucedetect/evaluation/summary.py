@@ -1,0 +1,49 @@
+"""Counts and the hallucination rate of a job."""
+
+import math
+from dataclasses import dataclass, field
+
+from lettucedetect.schema import Result
+
+_Z = 1.959964  # 95%
+
+
+@dataclass
+class Summary:
+    """What a job found. Rows with an error are counted apart, and are no part of the rate."""
+
+    scored: int = 0
+    flagged: int = 0
+    errors: int = 0
+    groups: dict[str, "Summary"] = field(default_factory=dict)
+
+    def add(self, result: Result, group: str | None = None) -> None:
+        if "error" in result:
+            self.errors += 1
+        else:
+            self.scored += 1
+            self.flagged += bool(result["spans"])
+        if group is not None:
+            self.groups.setdefault(group, Summary()).add(result)
+
+    @property
+    def rate(self) -> float | None:
+        """The share of scored answers that have a span; None if none was scored."""
+        return self.flagged / self.scored if self.scored else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The rate's 95% Wilson interval."""
+        if not self.scored:
+            return None
+        centre, total = self.flagged + _Z**2 / 2, self.scored + _Z**2
+        margin = _Z * math.sqrt(self.flagged * (1 - self.flagged / self.scored) + _Z**2 / 4)
+        return max(0.0, (centre - margin) / total), min(1.0, (centre + margin) / total)
+
+    def __str__(self) -> str:
+        errors = f"; {self.errors:,} error{'s' * (self.errors > 1)}" if self.errors else ""
+        if self.interval is None:
+            return f"no answer was scored{errors}"
+        low, high = self.interval
+        counts = f"{self.flagged:,} of {self.scored:,} answers"
+        return f"{self.rate:.1%} ({counts}, 95% interval {low:.1%} to {high:.1%}){errors}"

@@ -1,0 +1,1 @@
+"""Reading rows and writing results. Nothing here knows a model."""

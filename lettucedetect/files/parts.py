@@ -1,0 +1,56 @@
+"""Results as a folder of parts. Each part is written whole, and named after its first row."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from lettucedetect.files import results
+from lettucedetect.files.results import Save
+from lettucedetect.files.streams import Source, lock
+from lettucedetect.schema import Json, Result
+
+
+def check_output(output: Source, source: Source, replace: bool) -> None:
+    folder = Path(output)
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file; name a folder to write")
+    if not folder.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {folder}: there is no folder {folder.parent}")
+    found = set(folder.glob("[!.]*"))
+    is_ours = results.settings_path(folder).exists() and found == set(_parts(folder))
+    if (found and not is_ours) or Path(source).resolve().is_relative_to(folder.resolve()):
+        raise FileExistsError(f"{folder} holds files that are not this job's results; name a new folder")
+    if found and not replace:
+        raise FileExistsError(
+            f"{folder} exists; use resume=True to finish it, or overwrite=True to replace it"
+        )
+
+
+@contextmanager
+def open_output(output: Source, run: Json, resume: bool) -> Iterator[tuple[Save, int]]:
+    """Gives a function that adds a part, and the number of rows that the folder already holds."""
+    folder = Path(output)
+    folder.mkdir(exist_ok=True)
+
+    def save(found: Sequence[Result]) -> None:
+        if not found[0]["row"]:  # Only now is it sure that the job can run, so only now do old results go.
+            for part in reversed(_parts(folder)):
+                part.unlink()
+            results.write_settings(folder, run)
+        with open(folder / ".next", "wb") as file:
+            results.append(file, map(results.to_line, found))
+        (folder / ".next").replace(folder / f"part-{found[0]['row']:012}.jsonl")
+
+    with lock(folder, folder / ".lock"):
+        rows = 0
+        for result in results.read_results(folder) if resume and _parts(folder) else ():
+            if result["row"] != rows:
+                raise ValueError(f"cannot resume: {folder} has row {result['row']} where row {rows} belongs")
+            rows += 1
+        if rows:
+            results.check_same_run(folder, run)
+        yield save, rows
+
+
+def _parts(folder: Path) -> list[Path]:
+    return sorted(folder.glob("part-*.jsonl"))

@@ -1,0 +1,41 @@
+"""What became of each row, and how the outermost layer tells a Python caller."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from lettucedetect import checks
+from lettucedetect.schema import EndpointError, PredictionError, RowWarning
+
+T = TypeVar("T")
+
+
+@dataclass
+class Outcome(Generic[T]):
+    """A result and its score, or an error. ``gave_up`` means that the error is no fault of this row."""
+
+    result: T | None = None
+    score: float = 0.0
+    error: str | None = None
+    notes: list[str] = field(default_factory=list)
+    gave_up: bool = False
+
+
+def warn_of(outcomes: Iterable[tuple[int, Outcome[T]]]) -> None:
+    """One warning for each kind of note, which names all the rows that have it."""
+    noted: dict[str, list[int]] = {}
+    for row, outcome in outcomes:
+        for note in outcome.notes:
+            noted.setdefault(note, []).append(row)
+    for note, rows in noted.items():
+        checks.warn(RowWarning(note, rows))
+
+
+def results_of(outcomes: Sequence[Outcome[T]], shown: Sequence[object] | None = None) -> list[Any]:
+    """The results, or ``shown`` in their place. An error holds those of the rows that did not fail."""
+    warn_of(enumerate(outcomes))
+    results = list(shown or (outcome.result for outcome in outcomes))
+    if failures := {row: outcome.error for row, outcome in enumerate(outcomes) if outcome.error}:
+        kind = EndpointError if any(outcome.gave_up for outcome in outcomes) else PredictionError
+        raise kind(failures, results)
+    return results

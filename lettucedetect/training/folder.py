@@ -1,0 +1,79 @@
+"""Training's output. Work in progress stays in a subfolder, so a stopped run never loads as a model."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lettucedetect import __version__
+from lettucedetect.detectors import checkpoint
+from lettucedetect.engine import adapters
+from lettucedetect.files.streams import lock
+from lettucedetect.schema import Json
+
+_CONFIGS = (adapters.CONFIG, "config.json")  # Either one makes a folder a model.
+
+
+class ModelFolder:
+    """Checks the folder on opening, and changes nothing in it until `start`."""
+
+    def __init__(self, path: Path, resume: bool, overwrite: bool) -> None:
+        self.path, self.work = path, path / "unfinished"
+        self.draft, self._run = self.work / "model", self.work / "run.json"
+        if resume and overwrite:
+            raise ValueError("resume and overwrite exclude each other")
+        if path.exists() and not path.is_dir():
+            raise NotADirectoryError(f"{path} is a file; name a folder to write")
+        self.record = checkpoint.read_record(path)
+        is_stopped = self._run.exists()
+        if not (self.record or is_stopped) and any(entry != self.work for entry in path.glob("*")):
+            raise FileExistsError(f"{path} holds files that training did not write; name a new folder")
+        if is_stopped and not (resume or overwrite):
+            raise FileExistsError(
+                f"{path} holds a stopped run; use resume=True to finish it, or overwrite=True"
+            )
+        if self.record and not (resume or overwrite):
+            raise FileExistsError(f"{path} holds a trained model; use overwrite=True to replace it")
+        self.is_finished = bool(self.record) and resume and not is_stopped
+        self.resumed: Json = {}  # The settings of the run that goes on.
+        if resume and (is_stopped or self.record):
+            saved = json.loads(self._run.read_bytes()) if is_stopped else self.record["run"]
+            self.resumed = {"listings": saved["synthetic"] > 0} | saved  # A run that doesn't say had them.
+
+    def check_same_run(self, run: Json) -> None:
+        if changed := [name for name, value in run.items() if self.resumed.get(name) != value]:
+            raise ValueError(
+                f"cannot resume {self.path}: {', '.join(changed)} changed since it was started; "
+                "use overwrite=True to start again"
+            )
+
+    @contextmanager
+    def start(self, run: Json) -> Iterator[None]:
+        self.work.mkdir(parents=True, exist_ok=True)
+        with lock(self.path, self.work / "lock"):
+            if self.resumed:
+                self.check_same_run(run)
+            else:
+                for stale in self.work.glob("checkpoint-*"):
+                    shutil.rmtree(stale)
+                (self.work / "next.json").write_text(json.dumps(run))
+                (self.work / "next.json").replace(self._run)
+            shutil.rmtree(self.draft, ignore_errors=True)
+            yield
+            self._run.unlink()
+        shutil.rmtree(self.work)
+
+    def publish(self, record: Json) -> None:
+        """Put the draft in the place of the last model. The folder is no model while that goes on."""
+        names = sorted(
+            (file.name for file in self.draft.iterdir()), key=lambda name: (name in _CONFIGS, name)
+        )
+        for name in (*_CONFIGS, *self.record.get("files", ())):
+            (self.path / Path(name).name).unlink(missing_ok=True)
+        record = {"format": checkpoint.FORMAT_VERSION, "lettucedetect": __version__, **record, "files": names}
+        (self.draft / checkpoint.RECORD).write_text(json.dumps(record, indent=2) + "\n")
+        for name in names:  # safetensors makes its files private, whatever the umask.
+            shutil.copymode(self.draft / checkpoint.RECORD, self.draft / name)
+        for name in (checkpoint.RECORD, *names):
+            (self.draft / name).replace(self.path / name)
