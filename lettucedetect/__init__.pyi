@@ -12,6 +12,7 @@ from .redaction.redactor import Redactor as Redactor
 from .redaction.redactor import redact as redact
 from .redaction.results import DecodeOptions as DecodeOptions
 from .redaction.results import RedactionResult as RedactionResult
+from .redaction.vault import Vault as Vault
 from .schema import PredictionError as PredictionError
 from .schema import RowWarning as RowWarning
 

@@ -111,7 +111,7 @@ def stored(path: Path, shape: type[T], newest: int) -> T:
     try:
         record = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise ValueError(f"cannot read {path}: {error}") from None
+        raise ValueError(f"cannot read {path}: {getattr(error, 'reason', error)}") from None
     if (found := shaped(record, _Versioned, str(path)).format) > newest:
         raise ValueError(f"{path} has format {found}, which needs a newer lettucedetect")
     return shaped(record, shape, str(path))

@@ -17,7 +17,7 @@ PLAIN = {
     "examples/dataset_map.py": "[' Singapore']",
     "benchmarks/detection.py --workloads short --scale 0.05 --rounds 1 --contenders auto": "| auto |",
     "benchmarks/redaction.py rows.jsonl --model dslim/bert-base-NER --workloads short --rounds 1": "| fp32 |",
-    "benchmarks/recall.py rows.jsonl --model dslim/bert-base-NER": "| PERSON | 2 | 100.0% |",
+    "benchmarks/recall.py rows.jsonl --rules --model dslim/bert-base-NER": "| PERSON | 2 | 100.0% |",
     "benchmarks/scaling.py redact --scale 0.01": "redact 1,000:",
     "benchmarks/precision.py rows.jsonl int8": "| int8 |",
     "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',

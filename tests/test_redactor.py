@@ -7,6 +7,7 @@ import traceback
 import numpy as np
 import pytest
 import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -156,6 +157,21 @@ def test_bio_words_go_whole(tags, text, expected, mode):
     assert build(tagger(tags, BIO), decode_mode=mode).redact(text).redacted_text == expected
 
 
+@pytest.mark.parametrize("symbol", ["😀", "👉🏽", "❤️", "★", "€", "👩‍💻"])
+def test_a_symbol_that_touches_a_name_hides_none_of_it_and_stays(symbol):
+    redactor = build(tagger({"bob": "B-PER", "test": "I-PER"}, BIO), output_text_only=True)
+    assert redactor.redact(f"hi {symbol}Bob Test{symbol} is") == f"hi {symbol}<PER>{symbol} is"
+
+
+def test_a_model_with_few_positions_gets_a_short_window():
+    sizes = {"vocab_size": 300, "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    bert = transformers.BertForTokenClassification(
+        transformers.BertConfig(**sizes, id2label=dict(enumerate(BIO)))
+    )
+    found = build(bert), build(bert, context_window_length=500), build()
+    assert [redactor.context_window_length for redactor in found] == [128, 500, 4096]
+
+
 def test_a_word_whose_first_piece_is_its_space_goes_whole():
     spy = tagger({"Ġ": "B-PER"}, BIO, BYTES)
     assert build(spy, BYTES).redact("hi zoe,").redacted_text == "hi <PER>,"
@@ -269,8 +285,14 @@ def test_the_module_level_function_loads_the_default_once(loaded):
 
 @pytest.mark.real_model
 def test_a_real_bio_model():
-    # In a window of 440 tokens the model itself tags no part of the last name.
-    redactor = Redactor("dslim/bert-base-NER", context_window_length=128, output_text_only=True)
+    redactor = Redactor("dslim/bert-base-NER", output_text_only=True)
     filler = "The parcel is on its way. " * 150
     texts = ["Hi, I'm Wolfgang Przybylski from Berlin.", "", f"{filler}Please ask Maria Kowalczyk."]
     assert redactor.redact_many(texts) == ["Hi, I'm <PER> from <LOC>.", "", f"{filler}Please ask <PER>."]
+    assert redactor.redact_many(["Ask Maria Kowalczyk😀 now", "👉John Smith will call."]) == [
+        "Ask <PER>😀 now",
+        "👉<PER> will call.",
+    ]
+    for repeats in (11, 13, 27, 55, 300):
+        filler = "The meeting went on for a long time. " * repeats
+        assert redactor.redact(f"{filler}Then Margaret Holloway spoke.") == f"{filler}Then <PER> spoke."

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from lettucedetect import __version__
-from lettucedetect.cli import evaluate, redact, score, single, train
+from lettucedetect.cli import evaluate, redact, restore, score, single, train
 from lettucedetect.cli.terminal import say
 
-COMMANDS = {"score": score, "evaluate": evaluate, "train": train, "redact": redact}
+COMMANDS = {"score": score, "evaluate": evaluate, "train": train, "redact": redact, "restore": restore}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,7 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if unknown:
         # An unknown argument of redact may be the text itself.
         private = "an unknown option, or text out of place; put text last, after --"
-        parser.error(private if command is redact else f"unrecognized arguments: {' '.join(unknown)}")
+        parser.error(
+            private if command in (redact, restore) else f"unrecognized arguments: {' '.join(unknown)}"
+        )
 
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -11,6 +11,7 @@ from lettucedetect.files.answers import AnswerFile
 from lettucedetect.prompts import LANGUAGES
 from lettucedetect.schema import Json
 
+ENCODING = "of a text file (default: as detected)"
 _PRECISIONS = ("fp32", "auto", "int8", "bf16", "fp16")
 _ROLES = ("prompt", "context", "question", "answer", "id", "labels")
 
@@ -150,7 +151,7 @@ def add_input(parser: argparse.ArgumentParser, grouping: str) -> None:
     group.add_argument(
         "--split", help="the split of a data set, the value of a split column, or a workbook's sheet"
     )
-    group.add_argument("--encoding", help="of a text file (default: UTF-8, UTF-16 or cp1252, as found)")
+    group.add_argument("--encoding", help=ENCODING)
 
 
 def columns(options: argparse.Namespace) -> dict[str, str | None]:

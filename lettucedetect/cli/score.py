@@ -14,8 +14,8 @@ from lettucedetect.cli.terminal import harmless, highlight, say, write
 from lettucedetect.evaluation.report import Listener
 from lettucedetect.evaluation.summary import Summary
 from lettucedetect.files.answers import Item
-from lettucedetect.files.read import is_stream
 from lettucedetect.files.results import to_line
+from lettucedetect.files.streams import is_stream
 from lettucedetect.schema import Result
 
 _SHOWN = 10  # Of the errors, and of the flagged answers when all of them are being saved.

@@ -8,7 +8,7 @@ import sys
 
 from lettucedetect.cli import options as shared
 from lettucedetect.cli.terminal import say, write
-from lettucedetect.files.streams import encoding_of, open_bytes
+from lettucedetect.files.streams import read_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +34,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _read(flag: str, value: str) -> str:
     if value == "-" or (os.path.exists(value) and not os.path.isdir(value)):
-        with open_bytes(value) as stream:
-            encoding = encoding_of(stream)
-            return stream.read().decode(encoding, "replace").replace("\r\n", "\n")
+        return read_text(value).replace("\r\n", "\n")
     if re.fullmatch(r"\S+\.[A-Za-z]\w{0,4}|\S*[/\\]\S*", value):
         say(f"warning: there is no file {value}, so {flag} was taken as text")
     return value

@@ -9,7 +9,7 @@ import sys
 from lettucedetect.cli import options as shared
 from lettucedetect.cli.options import count, flag, fraction
 from lettucedetect.cli.terminal import say, write
-from lettucedetect.files.read import is_stream
+from lettucedetect.files.streams import is_stream
 
 _FLAGS = {
     "--base": flag("a plain encoder or a detector, by id or folder (default: starter)", metavar="MODEL"),

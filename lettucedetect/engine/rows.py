@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
+from tokenizers.models import WordLevel, WordPiece
 from transformers import PreTrainedTokenizerBase
 
 from lettucedetect import checks
@@ -80,6 +81,7 @@ class Encoder:
         self._single, self._pair = self._frame(1), self._frame(2)
         self.added_tokens = len(added)
         self.pad_id: int = tokenizer.pad_token_id or 0
+        self.loses_words = isinstance(self._backend.model, WordPiece | WordLevel)  # To one unknown character.
         self.single_overhead = sum(map(len, self._single))
         self.pair_overhead = sum(map(len, self._pair))
 

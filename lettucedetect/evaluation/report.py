@@ -7,9 +7,10 @@ from pathlib import Path
 
 from lettucedetect.evaluation.summary import Summary
 from lettucedetect.files.answers import AnswerFile, Item
+from lettucedetect.files.outputs import check_target
 from lettucedetect.files.results import settings_path
 from lettucedetect.files.sheets import passages_in
-from lettucedetect.files.streams import Source, check_target
+from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, Result
 
 Listener = Callable[[Sequence[tuple[Item, Result]]], object]

@@ -7,9 +7,9 @@ from itertools import chain, islice
 
 from lettucedetect import checks
 from lettucedetect.files.columns import Roles, value_of
-from lettucedetect.files.read import is_stream, read_records
+from lettucedetect.files.read import read_records
 from lettucedetect.files.sheets import Record, labels_in, passages_in
-from lettucedetect.files.streams import Source
+from lettucedetect.files.streams import Source, is_stream, name_of
 from lettucedetect.inputs import Example, context_example, prompt_example
 from lettucedetect.schema import Json
 
@@ -80,7 +80,7 @@ class AnswerFile:
         needs: Sequence[str] = ("source",),
     ) -> None:
         self.source, self._split, self._encoding = source, split, encoding
-        self.name = "standard input" if source == "-" else str(source)
+        self.name = name_of(source)
         self._roles = Roles(columns, self.name)
         records = self._read()
         sample = list(islice(records, _SAMPLED))

@@ -40,7 +40,7 @@ class Roles:
             name
             for wanted in ([given] if given else NAMES[role])
             for name in names
-            if _key(name) == _key(wanted)
+            if key_of(name) == key_of(wanted)
         ]
         return [given] if given in matches and f"{given} " not in matches else matches
 
@@ -58,7 +58,7 @@ class Roles:
         chosen = {role: found for role, found in matches.items() if role not in unused}
         for role, (best, *others) in chosen.items():
             # Of two answer columns, one is often the reference answer.
-            if others and (role == "answer" or _key(others[0]) == _key(best)):
+            if others and (role == "answer" or key_of(others[0]) == key_of(best)):
                 raise ValueError(
                     f"{self._name} has two columns that could be the {role}, "
                     f"{best!r} and {others[0].strip()!r}; rename one, or choose with {_option(role)}"
@@ -72,11 +72,11 @@ def _option(role: str) -> str:
     return "group_by=..." if role == "group" else f'columns={{"{role}": ...}}'
 
 
-def _key(name: str) -> str:
+def key_of(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def value_of(record: Json, name: str) -> object:
     if name in record:
         return record[name]
-    return next((value for key, value in record.items() if _key(key) == _key(name)), None)
+    return next((value for key, value in record.items() if key_of(key) == key_of(name)), None)

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lettucedetect.files import results
+from lettucedetect.files.outputs import lock
 from lettucedetect.files.results import Save
-from lettucedetect.files.streams import Source, lock
+from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, Result
 
 

@@ -3,24 +3,19 @@
 import io
 import json
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from lettucedetect.files.delimited import IsHeader
 from lettucedetect.files.ragtruth import ragtruth_rows
-from lettucedetect.files.sheets import IsHeader, Record, read_delimited, read_workbook
-from lettucedetect.files.streams import UNDECODED, Source, encoding_of, open_bytes
+from lettucedetect.files.sheets import Record, read_delimited, read_workbook
+from lettucedetect.files.streams import UNDECODED, Source, open_bytes, open_text, suffix_of
 
 _TABLES = (".csv", ".tsv")
 _JSON = (".jsonl", ".ndjson", ".json")
 _SUFFIXES = (*_TABLES, *_JSON, ".txt", ".parquet", ".xlsx", ".gz")
-
-
-def is_stream(source: Source) -> bool:
-    """Whether it can be read only once."""
-    return source == "-" or Path(source).is_fifo() or Path(source).is_char_device()
 
 
 def read_records(
@@ -42,7 +37,7 @@ def read_records(
             elif magic == b"PAR1":
                 yield from _of_split(_parquet(_seekable(stream)), split)
             else:
-                yield from _of_split(_text(stream, path.suffix.lower(), is_header, encoding), split)
+                yield from _of_split(_text(stream, source, is_header, encoding), split)
 
 
 def _of_split(records: Iterable[Record], split: str | None) -> Iterator[Record]:
@@ -54,14 +49,10 @@ def _seekable(stream: BinaryIO) -> BinaryIO:
 
 
 def _text(
-    stream: io.BufferedReader, suffix: str, is_header: IsHeader, encoding: str | None
+    stream: io.BufferedReader, source: Source, is_header: IsHeader, encoding: str | None
 ) -> Iterator[Record]:
-    if encoding is None and (encoding := encoding_of(stream)) == "cp1252":
-        warnings.warn(
-            "the input is not UTF-8 and is read as cp1252; encoding=... names another", stacklevel=1
-        )
-    with io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
-        top = []
+    with open_text(stream, source, encoding) as text:
+        top, suffix = [], suffix_of(source)
         for line in text:
             top.append(line.removeprefix("\ufeff"))
             if top[-1].strip():

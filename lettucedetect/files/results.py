@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import BinaryIO, NotRequired, TypedDict
 
 from lettucedetect import __version__, checks
-from lettucedetect.files.streams import Source, check_target, lock
+from lettucedetect.files.outputs import check_target, lock
+from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, Result
 
 FORMAT_VERSION = 1

@@ -1,22 +1,19 @@
 """Tables whose cells are all text: CSV, TSV and xlsx."""
 
 import ast
-import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
+from lettucedetect.files.delimited import HEADER_WITHIN, IsHeader, find_layout, split_rows
 from lettucedetect.files.streams import UNDECODED
 from lettucedetect.schema import Json
 
 Record = Json | ValueError  # A row, or what is wrong with it.
-IsHeader = Callable[[Sequence[str]], bool]
 
-_HEADER_WITHIN = 50
-_DELIMITERS = ",\t;|"
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _STRING_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s*,?\s*)*+\]")
 
@@ -27,35 +24,18 @@ class Cell(str):
 
 def read_delimited(lines: Iterable[str], is_header: IsHeader) -> Iterator[Record]:
     """The header is the first line that names the columns needed; it also shows the delimiter."""
-    csv.field_size_limit(2**31 - 1)
     lines = iter(lines)
-    top = list(islice(lines, _HEADER_WITHIN))
-    splits = [
-        (number, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        for number, line in enumerate(top)
-        for delimiter in _DELIMITERS
-    ]
-    if not splits:
-        return
-    # With no such line, take the first, so that the error can list what it has.
-    likely = max(splits[: len(_DELIMITERS)], key=lambda split: len(split[2]))
-    number, delimiter, header = next((split for split in splits if is_header(split[2])), likely)
-    spaced = f"{delimiter} " in top[number]
-    reader = csv.reader(
-        chain(top[number + 1 :], lines), delimiter=delimiter, skipinitialspace=spaced, strict=True
-    )
-    while True:
-        first = number + reader.line_num + 2
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            yield ValueError(
-                f"lines {first} to {number + reader.line_num + 1} have unbalanced quotes ({error})"
-            )
+    layout = find_layout(top := list(islice(lines, HEADER_WITHIN)), is_header)
+    header = None
+    for row in split_rows(chain(top[layout.above :], lines), layout):
+        if isinstance(row, ValueError):
+            yield row
+        elif header is None:
+            header = row.cells
         else:
-            yield from _record(header, cells, f"line {first}")
+            yield from _record(
+                header, [re.sub("\r\n?", "\n", cell) for cell in row.cells], f"line {row.line}"
+            )
 
 
 def read_workbook(stream: BinaryIO, is_header: IsHeader, sheet: str | None) -> Iterator[Record]:
@@ -67,7 +47,7 @@ def read_workbook(stream: BinaryIO, is_header: IsHeader, sheet: str | None) -> I
         pages = book.worksheets if sheet is None else [book[sheet]]
         found = {}
         for page in pages:
-            top = enumerate(islice(_rows(page), _HEADER_WITHIN))
+            top = enumerate(islice(_rows(page), HEADER_WITHIN))
             if (number := next((number for number, cells in top if is_header(cells)), None)) is not None:
                 found[page] = number
         if len(found) > 1:

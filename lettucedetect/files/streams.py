@@ -1,100 +1,100 @@
-"""Open inputs and work out their encoding, and guard outputs."""
+"""From a file or standard input to bytes, and from bytes to lines."""
 
+import bz2
 import codecs
 import gzip
 import io
-import json
+import lzma
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+import warnings
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Any
 
-import filelock
+import chardet
 
 Source = str | os.PathLike[str]
 
 UNDECODED = re.compile("[\udc80-\udcff]")  # What the surrogateescape handler makes of a bad byte.
+MAX_LINE = 50_000_000  # Characters.
+# Each suffix, with the first bytes of such a file and the function that opens it.
+COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
+    ".gz": (rb"\x1f\x8b", gzip.open),
+    ".bz2": (rb"BZh\d1AY", bz2.open),
+    ".xz": (rb"\xfd7zXZ", lzma.open),
+}
 _BLOCK = 1 << 16
 
 
-def open_bytes(source: Source) -> io.BufferedReader:
-    """A buffered binary stream of a file, gzipped or not, or of standard input for "-"."""
-    if source != "-":
-        stream = gzip.open(source) if Path(source).suffix == ".gz" else open(source, "rb", _BLOCK)  # noqa: SIM115
-        return cast(io.BufferedReader, stream)
-    try:
-        # Not sys.stdin itself: Python aborts at exit if a thread is still waiting on that.
-        return io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False), _BLOCK)
-    except io.UnsupportedOperation:
-        return io.BufferedReader(io.BytesIO(sys.stdin.read().encode(errors="surrogateescape")))
+def name_of(source: Source) -> str:
+    return "standard input" if source == "-" else str(source)
 
 
-def encoding_of(stream: io.BufferedReader) -> str:
-    """UTF-8, -16 or -32 by the first bytes, or cp1252 if most bytes above ASCII are not UTF-8.
-
-    A file is judged whole, and a pipe by what has arrived. The stream's position stays.
-    """
-    head = stream.peek(_BLOCK)
-    if (encoding := json.detect_encoding(head)) != "utf-8":
-        return encoding
-    if not stream.seekable():
-        return "utf-8" if _is_mostly_utf8([head]) else "cp1252"
-    start = stream.tell()
-    is_utf8 = _is_mostly_utf8(iter(lambda: stream.read(_BLOCK), b""))
-    stream.seek(start)
-    return "utf-8" if is_utf8 else "cp1252"
+def is_stream(source: Source) -> bool:
+    """Whether it can be read only once."""
+    return source == "-" or Path(source).is_fifo() or Path(source).is_char_device()
 
 
-def _is_mostly_utf8(blocks: Iterable[bytes]) -> bool:
-    good = bad = 0
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    for block in blocks:
-        if not (text := decoder.decode(block)).isascii():
-            undecoded = len(text) - len(text.encode("utf-8", "ignore").decode())
-            bad += undecoded
-            good += len(text) - len(text.encode("ascii", "ignore")) - undecoded
-    return good >= bad
-
-
-def check_target(target: Source, sources: Iterable[Source], replace: bool, advice: str = "") -> None:
-    """Refuse to write over or into an input, and over anything else unless ``replace``."""
-    path = Path(target)
-    for source in sources:
-        if source == "-":
-            try:
-                is_input = os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
-            except OSError:
-                is_input = False
-        else:
-            is_input = path.exists() and (
-                path.resolve().is_relative_to(Path(source).resolve())
-                or (Path(source).exists() and path.samefile(source))
-            )
-        if is_input:
-            raise ValueError(f"{path} is the input, which is never overwritten")
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; name a file to write")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
-    if path.is_file() and not replace:
-        raise FileExistsError(f"{path} exists; use {advice}overwrite=True to replace it")
+def suffix_of(source: Source) -> str:
+    """In lower case, and from under any compression's."""
+    path = Path(os.fspath(source).lower())
+    return path.with_suffix("").suffix if path.suffix in COMPRESSIONS else path.suffix
 
 
 @contextmanager
-def lock(output: Source, file: Path | None = None) -> Iterator[None]:
-    """Claim ``output`` through a lock ``file``, by default a hidden one beside it."""
-    path = Path(output).resolve()
-    file = file or path.with_name(f".{path.name}.lock")
-    try:
-        held = filelock.FileLock(file).acquire(blocking=False)
-    except filelock.Timeout:
-        raise OSError(f"another job is writing {output}") from None
-    with held:
+def open_bytes(source: Source) -> Iterator[io.BufferedReader]:
+    """A file, or standard input for "-", with any compression undone."""
+    with io.BufferedReader(_stdin() if source == "-" else io.FileIO(source), _BLOCK) as stream:
+        head = stream.peek(8)
+        unpack = next((call for magic, call in COMPRESSIONS.values() if re.match(magic, head)), None)
         try:
-            yield
-        finally:
-            with suppress(OSError):  # On Windows, releasing it removes it.
-                file.unlink()
+            yield io.BufferedReader(unpack(stream), _BLOCK) if unpack else stream
+        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+            raise ValueError(f"{name_of(source)} is cut short or damaged: {error}") from None
+
+
+def _stdin() -> Any:
+    try:
+        # Not sys.stdin itself: Python aborts at exit if a thread is still waiting on that.
+        return io.FileIO(sys.stdin.fileno(), closefd=False)
+    except io.UnsupportedOperation:
+        return io.BytesIO(sys.stdin.read().encode(errors="surrogateescape"))
+
+
+def open_text(stream: io.BufferedReader, source: Source, encoding: str | None) -> io.TextIOWrapper:
+    """Line endings stay. Unless it is named, the encoding is chardet's, and is said if it is not UTF-8."""
+    if encoding is None:
+        sample = stream.peek(_BLOCK)
+        if not is_stream(source):  # ASCII shows nothing, so a file is judged where it stops being ASCII.
+            sample = next(
+                (block for block in iter(lambda: stream.read(_BLOCK), b"") if not block.isascii()), sample
+            )
+            stream.seek(0)
+        if not (encoding := chardet.detect(sample, prefer_superset=False)["encoding"]):
+            raise ValueError(f"{name_of(source)} is not text, or needs its encoding named with encoding=...")
+        encoding = codecs.lookup(encoding).name.replace("ascii", "utf-8")
+        if not encoding.startswith("utf-8"):
+            warnings.warn(
+                f"{name_of(source)} is read as {encoding}; encoding=... names another", stacklevel=1
+            )
+    try:
+        return io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+    except LookupError:
+        raise ValueError(f"there is no text encoding {encoding!r}") from None
+
+
+def lines_of(text: io.TextIOWrapper, limit: int = MAX_LINE) -> Iterator[str]:
+    """A longer line comes cut to ``limit + 1`` characters, for the caller to refuse, and is never held."""
+    while line := text.readline(limit + 1):
+        yield line
+        while len(line) > limit and not line.endswith("\n"):
+            line = text.readline(limit + 1)
+
+
+def read_text(source: Source) -> str:
+    with open_bytes(source) as stream:
+        return open_text(stream, source, None).read()

@@ -1,72 +1,120 @@
-"""Redact files and streams, keeping their encoding and line endings."""
+"""Redact files and streams, or restore them, and write each back in its own format."""
 
-import codecs
-import io
 import json
+import shutil
+import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 from queue import Empty, Queue
-from typing import BinaryIO, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import TYPE_CHECKING, BinaryIO
 
-from lettucedetect.files.streams import Source, encoding_of, open_bytes
-from lettucedetect.redaction.redactor import BUFFER_CHARS, Redactor
+from lettucedetect import checks
+from lettucedetect.files.outputs import check_target, lock, replacing
+from lettucedetect.files.rewriting.leaves import rewritten
+from lettucedetect.files.streams import COMPRESSIONS, Source, is_stream
+from lettucedetect.jobs.pieces import Inputs, Piece
+from lettucedetect.redaction.results import RedactionResult, summed
+from lettucedetect.redaction.vault import Vault
+
+if TYPE_CHECKING:  # Restoring needs no torch.
+    from lettucedetect.redaction.redactor import Redactor
 
 _PATIENCE = 0.1  # Seconds that a line waits for company.
-_MOST_TEXTS = 1024
-_READ_AHEAD = 64
+_MOST_TEXTS, _MOST_CHARS = 1024, 1_000_000
+_READ_AHEAD = 32
 
 
-class Piece(NamedTuple):
-    text: str
-    ending: str
-    encoder: codecs.IncrementalEncoder
-    place: str
+@contextmanager
+def open_output(target: Source | None, files: Sequence[Source], overwrite: bool) -> Iterator[BinaryIO]:
+    """Standard output, or a file that is locked now and appears when the job is done."""
+    if target is None or target == "-":
+        yield sys.stdout.buffer
+        return
+    check_target(target, files, overwrite)
+    with ExitStack() as stack:
+        if is_stream(target):
+            yield stack.enter_context(open(target, "wb"))
+            return
+        stack.enter_context(lock(target))
+        file = stack.enter_context(replacing(target))
+        compression = COMPRESSIONS.get(Path(target).suffix.lower())
+        yield stack.enter_context(compression[1](file, "wb")) if compression else file
 
 
 def redact_inputs(
-    redactor: Redactor,
-    texts: Sequence[str],
-    files: Sequence[Source],
-    mode: str | None,
-    as_json: bool,
+    redactor: "Redactor",
+    inputs: Inputs,
     output: BinaryIO,
+    as_json: bool = False,
+    vault_file: Source | None = None,
 ) -> None:
-    """Write each text redacted, in order. ``mode`` is "line", "whole", or None for the usual one."""
-    for pieces in _as_they_come(_pieces(texts, files, mode)):
-        try:
-            for piece, outcome in zip(pieces, redactor._outcomes(p.text for p in pieces), strict=True):
-                if outcome.result is None:
-                    raise RuntimeError(f"{piece.place}: {outcome.error}; nothing from there on was written")
-                line = json.dumps(outcome.result.to_dict()).encode() + b"\n" if as_json else None
-                output.write(line or piece.encoder.encode(outcome.result.redacted_text + piece.ending))
-        finally:
-            output.flush()
+    """Write the inputs redacted, in order. The vault is saved before any output that needs it."""
+    vault, saved = None, -1
+    if vault_file:
+        vault = Vault.load(vault_file) if Path(vault_file).exists() else Vault()
+
+    def redact(pieces: list[Piece]) -> Iterator[bytes]:
+        nonlocal saved
+        outcomes = iter(list(redactor._outcomes([text for p in pieces for text in p.texts], vault=vault)))
+        if vault and vault_file and saved != (saved := len(vault)):
+            vault.save(vault_file)
+        for piece in pieces:
+            own = list(islice(outcomes, len(piece.texts)))
+            if error := next((outcome.error for outcome in own if outcome.error), None):
+                raise RuntimeError(f"{piece.place}: {error}; nothing from there on was written")
+            results = [outcome.result for outcome in own if outcome.result]
+            if piece.record and piece.record.is_header and any(result.detected_spans for result in results):
+                checks.warn(
+                    UserWarning(f"{piece.place} was redacted as data; with --field it stays a header")
+                )
+            yield (
+                _as_json(piece, results, redactor.output_mode)
+                if as_json
+                else piece.render([r.redacted_text for r in results])
+            )
+
+    _rewrite(inputs, redact, output)
 
 
-def _pieces(texts: Sequence[str], files: Sequence[Source], mode: str | None) -> Iterator[Piece]:
-    for number, text in enumerate(texts, 1):
-        yield Piece(text, "\n", codecs.getincrementalencoder("utf-8")("surrogateescape"), f"text {number}")
-    for number, file in enumerate(files, 1):
-        name = "standard input" if file == "-" else str(file)
-        by_line = mode == "line" or (mode is None and file == "-")
-        # So that one file's last line doesn't run into the next file.
-        separator = "\n" if number < len(files) else ""
-        with open_bytes(file) as stream:
-            encoding = encoding_of(stream)
-            encoder = codecs.getincrementalencoder(encoding)("surrogateescape")
-            lines = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="\n")
+def restore_inputs(vault: Vault, inputs: Inputs, output: BinaryIO) -> None:
+    _rewrite(inputs, lambda pieces: (p.render([*map(vault.restore, p.texts)]) for p in pieces), output)
+
+
+def _as_json(piece: Piece, results: list[RedactionResult], mode: str) -> bytes:
+    """One result for the whole record, with offsets into the record as it was written."""
+    if not (record := piece.record):
+        raise ValueError("--format json needs text input, which Parquet is not")
+    spans = []
+    for leaf, result in zip(record.leaves, results, strict=True):
+        for span in result.detected_spans:
+            start, end = leaf.raw_at(span.start), leaf.raw_at(span.end)
+            spans.append(replace(span, start=start, end=end, text=record.raw[start:end]))
+    redacted = rewritten(record.raw, record.leaves, [result.redacted_text for result in results])
+    return json.dumps(summed(record.raw, spans, redacted, mode).to_dict()).encode() + b"\n"
+
+
+def _rewrite(inputs: Inputs, change: Callable[[list[Piece]], Iterator[bytes]], output: BinaryIO) -> None:
+    with SpooledTemporaryFile(1 << 26) as held:
+        for pieces in _as_they_come(inputs):
             try:
-                if not by_line:
-                    text = lines.read()
-                    yield Piece(text, "" if text.endswith("\n") else separator, encoder, name)
-                    continue
-                for count, line in enumerate(lines, 1):
-                    text = line.rstrip("\r\n")
-                    yield Piece(text, line[len(text) :] or separator, encoder, f"{name}, line {count}")
-            except UnicodeError:
-                raise ValueError(f"{name} is not valid {encoding}") from None
+                for piece, written in zip(pieces, change(pieces), strict=True):
+                    if piece.is_settled and held.tell():
+                        held.seek(0)
+                        shutil.copyfileobj(held, output)
+                        held.truncate(held.seek(0))
+                    (output if piece.is_settled else held).write(written)
+            except UnicodeEncodeError as error:  # Its own message would quote the value.
+                raise ValueError(
+                    f"a value can't be written in {error.encoding}; save the input as UTF-8"
+                ) from None
+            finally:
+                output.flush()
 
 
 def _as_they_come(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
@@ -83,13 +131,13 @@ def _as_they_come(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
 
     threading.Thread(target=read, daemon=True).start()
     while True:
-        item, ready, size = arrived.get(), [], 0
+        item, ready, count, size = arrived.get(), [], 0, 0
         deadline = time.monotonic() + _PATIENCE
         with suppress(Empty):
             while isinstance(item, Piece):
                 ready.append(item)
-                size += len(item.text)
-                if len(ready) >= _MOST_TEXTS or size >= BUFFER_CHARS:
+                count, size = count + max(len(item.texts), 1), size + sum(map(len, item.texts))
+                if count >= _MOST_TEXTS or size >= _MOST_CHARS:
                     break
                 item = arrived.get(timeout=max(deadline - time.monotonic(), 0))
         yield ready

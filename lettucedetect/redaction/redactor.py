@@ -1,7 +1,8 @@
 """Redaction with any BIOES or BIO token classifier, in real batches."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain
 from typing import Any
@@ -20,21 +21,26 @@ from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
 from lettucedetect.engine.models import Model
-from lettucedetect.engine.rows import Floats, Ints, encoder_for, whole_characters
+from lettucedetect.engine.rows import Floats, encoder_for
 from lettucedetect.outcomes import Outcome, results_of
 from lettucedetect.redaction.calibration import own_calibration, read_biases
 from lettucedetect.redaction.results import DecodeOptions, RedactionResult, build_result
+from lettucedetect.redaction.rules import Rules, merged
 from lettucedetect.redaction.tags import TagSet
+from lettucedetect.redaction.vault import Vault, lookalikes
 from lettucedetect.redaction.viterbi import Moves, viterbi
 from lettucedetect.redaction.windows import stitched_scores
+from lettucedetect.redaction.words import places_of, without_symbols, word_at
 from lettucedetect.schema import PredictionError
 
 Redacted = Any  # A `RedactionResult`, or a string with ``output_text_only``.
 
 DEFAULT_MODEL = "openai/privacy-filter"
-BUFFER_CHARS = 1_000_000
+_BUFFER_CHARS = 1_000_000
 
 _BUFFER_BATCHES, _BUFFER_TEXTS = 64, 4096
+# Taggers with a short table of positions learnt from sentences, and miss names late in a full window.
+_WINDOW, _SHORT_WINDOW = 4096, 128
 _DECODE_MODES = ("viterbi", "argmax")
 
 
@@ -43,7 +49,7 @@ class Redactor(EngineOwner):
 
     Args:
         model: A Hugging Face model id or a folder; or a live model or spy with ``config.id2label``.
-        context_window_length: The most tokens in a window. By default 4,096, or the model's limit.
+        context_window_length: The most tokens in a window. By default 4,096, and 128 for BERT and its like.
         trim_whitespace: Leave the whitespace at a span's edges in the text.
         device: By default CUDA, else MPS, else the CPU.
         output_mode: ``"typed"`` writes ``<LABEL>``, and ``"redacted"`` writes ``<REDACTED>``.
@@ -51,6 +57,10 @@ class Redactor(EngineOwner):
         viterbi_calibration_path: Biases for Viterbi. By default the checkpoint's own, else none.
         output_text_only: Return the redacted string in place of a `RedactionResult`.
         labels: Redact only these categories.
+        rules: Add checked patterns for emails, phones, cards, IBANs, IP addresses and keys, and mask each
+            further occurrence of a value in its text.
+        patterns: Regular expressions of your own, by label.
+        allow: Phrases that stay in clear.
         batch_size: The most windows in a batch. By default 16, 256 on CUDA, and 2,048 for
             privacy-filter, whose batches are then set by ``max_batch_tokens``.
         max_batch_tokens: The most rows x longest row in a batch.
@@ -73,6 +83,9 @@ class Redactor(EngineOwner):
         viterbi_calibration_path: str | os.PathLike[str] | None = None,
         output_text_only: bool = False,
         labels: Iterable[str] | None = None,
+        rules: bool = False,
+        patterns: Mapping[str, str | re.Pattern[str]] | None = None,
+        allow: Iterable[str] | None = None,
         batch_size: int | None = None,
         max_batch_tokens: int = MAX_BATCH_TOKENS,
         attn_implementation: str | None = None,
@@ -86,9 +99,9 @@ class Redactor(EngineOwner):
         engine = Engine(device, precision, attn_implementation, fast, batch_size, max_batch_tokens)
         self.output_mode = checks.one_of("output_mode", output_mode, ("typed", "redacted"))
         self.decode_mode = checks.one_of("decode_mode", decode_mode, _DECODE_MODES)
-        self.context_window_length = checks.positive_int(
-            "context_window_length", 4096 if context_window_length is None else context_window_length
-        )
+        if context_window_length is not None:
+            checks.positive_int("context_window_length", context_window_length)
+        self._rules = Rules(rules, patterns, allow)
 
         if isinstance(model, str | os.PathLike):
             saved = loading.Checkpoint(model, kwargs)
@@ -103,38 +116,54 @@ class Redactor(EngineOwner):
             checks.no_typos(kwargs, type(self))
             self._own(engine.adopt(model))
         self.tokenizer = tokenizer
+        is_short = loading.usable_length(self.model, _WINDOW) < _WINDOW
+        self.context_window_length = int(context_window_length or (_SHORT_WINDOW if is_short else _WINDOW))
         self._tags = TagSet(self.model.config.id2label)
         self._moves = self._tags.moves(read_biases(viterbi_calibration_path))
-        self.labels = set(self._tags.categories)
+        self.labels = {*self._tags.categories, *self._rules.labels}
         if labels is not None:
             # A misspelt label must not pass for one that never occurs.
             wanted = [
-                checks.one_of("each of labels", label, self._tags.categories)
+                checks.one_of("each of labels", label, sorted(self.labels))
                 for label in checks.ordered("labels", labels)
             ]
             if not wanted:
                 raise ValueError("labels is empty, so nothing would be redacted")
             self.labels = set(wanted)
 
-    def redact(self, text: str, *, decode: DecodeOptions | None = None) -> Redacted:
-        """Redact one text. Returns a `RedactionResult`, or a string with ``output_text_only``."""
-        return self.redact_many([text], decode=decode)[0]
+    def redact(
+        self, text: str, *, decode: DecodeOptions | None = None, vault: Vault | None = None
+    ) -> Redacted:
+        """Redact one text. With a ``vault``, placeholders are numbered, and can be restored."""
+        return self.redact_many([text], decode=decode, vault=vault)[0]
 
     def redact_many(
-        self, texts: Iterable[str], *, decode: DecodeOptions | None = None, batch_size: int | None = None
+        self,
+        texts: Iterable[str],
+        *,
+        decode: DecodeOptions | None = None,
+        batch_size: int | None = None,
+        vault: Vault | None = None,
     ) -> list[Redacted]:
         """`redact` for many texts: one result for each, in input order."""
-        outcomes = list(self._outcomes(list(_checked(checks.ordered("texts", texts))), decode, batch_size))
+        outcomes = list(
+            self._outcomes(list(_checked(checks.ordered("texts", texts))), decode, batch_size, vault)
+        )
         return results_of(outcomes, list(map(self._shown, outcomes)))
 
     def redact_iter(
-        self, texts: Iterable[str], *, decode: DecodeOptions | None = None, batch_size: int | None = None
+        self,
+        texts: Iterable[str],
+        *,
+        decode: DecodeOptions | None = None,
+        batch_size: int | None = None,
+        vault: Vault | None = None,
     ) -> Iterator[Redacted]:
         """`redact_many` for any iterable, endless or not. It reads at most 64 batches ahead.
 
         At a failure it yields the results before that row, and then raises.
         """
-        outcomes = self._outcomes(_checked(checks.ordered("texts", texts)), decode, batch_size)
+        outcomes = self._outcomes(_checked(checks.ordered("texts", texts)), decode, batch_size, vault)
 
         def results() -> Iterator[Redacted]:
             for row, outcome in enumerate(outcomes):
@@ -148,7 +177,11 @@ class Redactor(EngineOwner):
         return outcome.result.redacted_text if outcome.result and self.output_text_only else outcome.result
 
     def _outcomes(
-        self, texts: Iterable[str], decode: DecodeOptions | None = None, batch_size: int | None = None
+        self,
+        texts: Iterable[str],
+        decode: DecodeOptions | None = None,
+        batch_size: int | None = None,
+        vault: Vault | None = None,
     ) -> Iterator[Outcome[RedactionResult]]:
         """One outcome for each text, in order. Settings are checked at once, and texts are read lazily."""
         engine, decode = self._engine(batch_size), decode or DecodeOptions()
@@ -156,10 +189,10 @@ class Redactor(EngineOwner):
         if checks.one_of("decode_mode", decode.decode_mode or self.decode_mode, _DECODE_MODES) == "viterbi":
             moves = self._moves if path is None else self._tags.moves(read_biases(path))
         buffers = _buffers(texts, engine.batch_size)
-        return chain.from_iterable(self._redact(buffer, engine, moves) for buffer in buffers)
+        return chain.from_iterable(self._redact(buffer, engine, moves, vault) for buffer in buffers)
 
     def _redact(
-        self, texts: Sequence[str], engine: Engine, moves: Moves | None
+        self, texts: Sequence[str], engine: Engine, moves: Moves | None, vault: Vault | None
     ) -> list[Outcome[RedactionResult]]:
         """A text's whole way. With no ``moves``, each token takes its best tag."""
         encoder = encoder_for(self.tokenizer)
@@ -167,7 +200,8 @@ class Redactor(EngineOwner):
         if size < 1:
             raise ValueError(f"context_window_length={self.context_window_length} leaves no room for text")
         try:
-            encoded = encoder.words(texts)
+            read = list(map(without_symbols, texts)) if encoder.loses_words else texts
+            encoded = encoder.words(read)
             scores = stitched_scores(engine, encoder, [tokens.ids for tokens, _ in encoded], size)
         except Exception as error:  # Only the engine's own message is known to quote no text.
             cause = f"the model failed with {type(error).__name__} (its message is withheld)"
@@ -178,35 +212,31 @@ class Redactor(EngineOwner):
         good = {at: found for at, found in scores.items() if at not in faults}
         best = viterbi([*good.values()], moves) if moves else [own.argmax(axis=1) for own in good.values()]
         paths = dict(zip(good, best, strict=True))
-        results = []
+        outcomes: list[Outcome[RedactionResult]] = []
         for at, (text, ((_, offsets), words)) in enumerate(zip(texts, encoded, strict=True)):
-            word_at = partial(_word_at, text, offsets, words)
-            entities = self._tags.entities(paths[at], word_at) if at in paths else ()
-            results.append(build_result(text, self._places(text, offsets, entities), self.output_mode))
-        return [Outcome(error=faults[at]) if at in faults else Outcome(own) for at, own in enumerate(results)]
+            entities = (
+                self._tags.entities(paths[at], partial(word_at, read[at], offsets, words))
+                if at in paths
+                else ()
+            )
+            tagged = places_of(
+                text, offsets, (e for e in entities if e[0] in self.labels), self.trim_whitespace
+            )
+            places = merged(
+                self._rules.apply(text, tagged, self.labels) + (lookalikes(text) if vault else [])
+            )
+            result = (
+                None
+                if at in faults
+                else build_result(text, places, self.output_mode, vault._placeholder if vault else None)
+            )
+            outcomes.append(Outcome(result, error=faults.get(at)))
+        return outcomes
 
     def _fault_in(self, scores: Floats) -> str | None:
         if scores.shape[1] != (tags := len(self._tags.tags)):
             return f"the model gives {scores.shape[1]} scores a token, but its config names {tags} tags"
         return "the model returned NaN" if np.isnan(scores).any() else None
-
-    def _places(
-        self, text: str, offsets: Ints, entities: Iterable[tuple[str, int, int]]
-    ) -> Iterator[tuple[str, int, int]]:
-        """Entities as disjoint stretches of whole characters. A shared character goes to the first."""
-        taken = 0
-        for label, first, last in entities:
-            start, end = int(offsets[first, 0]), int(offsets[first : last + 1, 1].max())
-            if label not in self.labels or start >= end:
-                continue
-            start, end = whole_characters(text, start, end)
-            start = max(start, taken)
-            if self.trim_whitespace:
-                found = text[start:end]
-                start, end = end - len(found.lstrip()), start + len(found.rstrip())
-            if start < end:
-                yield label, start, end
-                taken = end
 
 
 def redact(text: str) -> str:
@@ -217,21 +247,6 @@ def redact(text: str) -> str:
 @cache
 def _default() -> Callable[[str], str]:
     return Redactor(output_text_only=True).redact
-
-
-def _word_at(text: str, offsets: Ints, words: Sequence[int | None], token: int) -> tuple[int, int]:
-    """The first and last token of a token's word. Some tokenizers don't split, so whitespace ends one too."""
-
-    def joined(after: int) -> bool:
-        seam = text[offsets[after - 1, 1] : offsets[after, 0] + 1]
-        return words[after - 1] == words[after] and not any(map(str.isspace, seam))
-
-    first = last = token
-    while first > 0 and joined(first):
-        first -= 1
-    while last + 1 < len(words) and joined(last + 1):
-        last += 1
-    return first, last
 
 
 def _checked(texts: Iterable[object]) -> Iterator[str]:
@@ -246,7 +261,7 @@ def _buffers(texts: Iterable[str], batch_size: int | None) -> Iterator[list[str]
         for text in texts:
             buffer.append(text)
             size += len(text)
-            if len(buffer) >= most or size >= BUFFER_CHARS:
+            if len(buffer) >= most or size >= _BUFFER_CHARS:
                 yield buffer
                 buffer, size = [], 0
     except Exception:

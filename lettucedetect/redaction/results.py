@@ -3,12 +3,19 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
 
 from lettucedetect.schema import Json
 
 SCHEMA_VERSION = 1
+
+
+class Place(NamedTuple):
+    label: str
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -42,19 +49,26 @@ class RedactionResult:
         return asdict(self) | {"detected_spans": [asdict(span) for span in self.detected_spans]}
 
 
-def build_result(text: str, found: Iterable[tuple[str, int, int]], output_mode: str) -> RedactionResult:
-    """``found`` holds (label, start, end), sorted and disjoint."""
+def build_result(
+    text: str, places: Iterable[Place], output_mode: str, numbered: Callable[[str, str], str] | None = None
+) -> RedactionResult:
+    """``places`` are sorted and disjoint. ``numbered`` makes a placeholder of a label's name and a value."""
     spans, redacted, at = [], [], 0
-    for category, start, end in found:
+    for category, start, end in places:
         label = category if output_mode == "typed" else "redacted"
-        placeholder = f"<{re.sub(r'[^A-Z0-9]', '_', label.upper())}>"
+        name = re.sub(r"[^A-Z0-9]", "_", label.upper())
+        placeholder = numbered(name, text[start:end]) if numbered else f"<{name}>"
         spans.append(DetectedSpan(label, start, end, text[start:end], placeholder))
         redacted += [text[at:start], placeholder]
         at = end
+    return summed(text, spans, "".join([*redacted, text[at:]]), output_mode)
+
+
+def summed(text: str, spans: Sequence[DetectedSpan], redacted: str, output_mode: str) -> RedactionResult:
     summary = {
         "output_mode": output_mode,
         "span_count": len(spans),
         "by_label": dict(sorted(Counter(span.label for span in spans).items())),
         "decoded_mismatch": False,  # Offsets index the text itself; nothing is decoded from tokens.
     }
-    return RedactionResult(SCHEMA_VERSION, summary, text, tuple(spans), "".join([*redacted, text[at:]]))
+    return RedactionResult(SCHEMA_VERSION, summary, text, tuple(spans), redacted)

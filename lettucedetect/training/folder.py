@@ -9,7 +9,7 @@ from pathlib import Path
 from lettucedetect import __version__
 from lettucedetect.detectors import checkpoint
 from lettucedetect.engine import adapters
-from lettucedetect.files.streams import lock
+from lettucedetect.files.outputs import lock
 from lettucedetect.schema import Json
 
 _CONFIGS = (adapters.CONFIG, "config.json")  # Either one makes a folder a model.
