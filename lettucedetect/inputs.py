@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lettucedetect import checks
+from lettucedetect.exports import last_of, messages_in, text_in
 
-Passages = str | Iterable[str]
+Passages = str | Iterable[object]  # Strings, or objects with text, content or page_content.
 Questions = Iterable[str | None] | None
 
 
@@ -42,19 +43,25 @@ def context_examples(contexts: object, answers: object, questions: object, max_c
 
 
 def prompt_example(prompt: object, answer: object, max_chars: int, where: str = "") -> Example:
+    if messages := messages_in(prompt):
+        prompt = "\n\n".join(text for _, text in messages)
     source = checks.text(f"{where}the prompt", prompt, max_chars)
-    return Example(source, checks.text(f"{where}the answer", answer, max_chars))
+    return Example(source, checks.text(f"{where}the answer", last_of("assistant", answer), max_chars))
 
 
 def context_example(
     context: object, answer: object, asked: object, max_chars: int, where: str = ""
 ) -> Example:
-    given = [context] if isinstance(context, str) else checks.ordered(f"{where}the context", context)
-    passages = [checks.text(f"{where}passage {n}", text, max_chars) for n, text in enumerate(given, 1)]
+    given = [context] if text_in(context) is not None else checks.ordered(f"{where}the context", context)
+    texts = (passage if (text := text_in(passage)) is None else text for passage in given)
+    passages = [checks.text(f"{where}passage {n}", text, max_chars) for n, text in enumerate(texts, 1)]
     checks.text(f"{where}the context", "".join(passages), max_chars)
     is_absent = asked is None or (isinstance(asked, float) and asked != asked)  # NaN is pandas' empty cell.
-    question = None if is_absent else checks.text(f"{where}the question", asked, max_chars)
-    return Example(Context(passages, question), checks.text(f"{where}the answer", answer, max_chars))
+    question = None if is_absent else checks.text(f"{where}the question", last_of("user", asked), max_chars)
+    return Example(
+        Context(passages, question),
+        checks.text(f"{where}the answer", last_of("assistant", answer), max_chars),
+    )
 
 
 def _zip(**columns: object) -> list[tuple[object, ...]]:

@@ -42,7 +42,8 @@ class Result(TypedDict):
     id: NotRequired[object]
     spans: NotRequired[list[Span]]
     score: NotRequired[float]
-    hallucinated: NotRequired[bool]
+    hallucinated: NotRequired[bool | None]
+    empty: NotRequired[bool]
     error: NotRequired[str]
 
 

@@ -14,12 +14,15 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request["key"] = self.headers["Authorization"].removeprefix("Bearer ")
+        request["path"], request["headers"] = self.path, self.headers
         self.server.requests.append(request)
         reply = self.server.reply(
             request["messages"][-1]["content"].split("<answer>\n")[-1].split("\n</answer>")[0]
         )
         if isinstance(reply, int):
             status, body = reply, {"error": {"message": f"refused for {request['key']}"}}
+        elif isinstance(reply, tuple):
+            status, body = reply
         else:
             status, body = (
                 200,
@@ -37,7 +40,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class JudgeServer(ThreadingHTTPServer):
-    """``reply`` maps the answer under judgement to the reply's text, or to an HTTP status."""
+    """``reply`` maps the answer under judgement to the reply's text, an HTTP status, or (status, body)."""
 
     request_queue_size = 128
 

@@ -20,6 +20,7 @@ PLAIN = {
     "benchmarks/recall.py rows.jsonl --rules --model dslim/bert-base-NER": "| PERSON | 2 | 100.0% |",
     "benchmarks/scaling.py redact --scale 0.01": "redact 1,000:",
     "benchmarks/precision.py rows.jsonl int8": "| int8 |",
+    f"benchmarks/wording.py rows.jsonl {ROOT}/lettucedetect/prompts": "0 of 2 verdicts differ",
     "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',
 }
 ON_RAY = {
@@ -32,7 +33,12 @@ ON_RAY = {
 def run(tmp_path):
     text = "Ada Lovelace was born in 1815."
     row = {"prompt": text, "answer": "She was born in 1851.", "labels": [{"start": 16, "end": 20}]}
-    row |= {"text": text, "spans": [{"start": 0, "end": 12, "label": "PERSON"}]}
+    row |= {
+        "context": [text],
+        "question": None,
+        "text": text,
+        "spans": [{"start": 0, "end": 12, "label": "PERSON"}],
+    }
     fakes.write_rows(tmp_path / "rows.jsonl", [row] * 2)
 
     def output(command, wrap=lambda *arguments: [sys.executable, *arguments], **environment):

@@ -7,7 +7,7 @@ import lettucedetect
 
 LAYERS = [
     {"schema"},
-    {"checks"},
+    {"checks", "exports"},
     {"prompts", "inputs", "outcomes"},
     {"engine", "files"},
     {"detectors", "redaction", "datasets", "evaluation"},

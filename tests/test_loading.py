@@ -1,6 +1,7 @@
 """Loading checkpoints, and the ways in which users put stand-ins in their place."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -183,3 +184,34 @@ def test_a_subclass_with_the_three_methods_gets_the_rest():
     assert [places(spans) for spans in Whole().predict_batch([["a"], "b"], ["a", "cd"])] == [[], [(0, 2)]]
     assert [verdict["score"] for verdict in Whole().score_batch(["a", "b"], ["a", "cd"])] == [0, 1]
     assert [verdict["score"] for verdict in Whole().score_prompt_batch(["a", "b"], ["a", "cd"])] == [0, 1]
+
+
+def test_an_adapter_on_the_hub_loads_by_its_id_and_revision(tmp_path, monkeypatch):
+    """From a cache that is laid out as the Hub's, with downloads off."""
+    monkeypatch.chdir(released := Path(__file__).with_name("released") / "0e8c68e")
+    repository, commit = tmp_path / "models--team--adapter", "a" * 40
+    folder = shutil.copytree(released / "trained", repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "v2").write_text(commit)
+    options = {"revision": "v2", "cache_dir": tmp_path, "local_files_only": True}
+    found, expected = TransformerDetector("team/adapter", **options), TransformerDetector("trained")
+    assert found.predict_prompt("sky", "red") == expected.predict_prompt("sky", "red")
+    assert found.threshold == expected.threshold
+
+    config = json.loads((folder / "adapter_config.json").read_text()) | {
+        "layer_replication": [[0, 2], [1, 2]]
+    }
+    (folder / "adapter_config.json").write_text(json.dumps(config))
+    with pytest.raises(OSError, match="layer_replication"):
+        TransformerDetector("team/adapter", **options)
+
+
+def test_a_published_checkpoint_warns_once_of_our_wording(loaded, recwarn):
+    detector = TransformerDetector()
+    detector.predict_prompt("sky", "red")
+    TransformerDetector("mine").predict(["sky"], "red")
+    assert not recwarn.list
+    detector.predict(["sky"], "red"), detector.predict(["sky"], "red")
+    assert ["prompt templates of lettucedetect 0.2.3" in str(warning.message) for warning in recwarn] == [
+        True
+    ]

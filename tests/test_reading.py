@@ -148,7 +148,7 @@ def test_columns_are_found(row, columns, source):
         ("a.csv", b"", "no rows"),
         ("a.jsonl", b"{oops\n", "no rows that can be read: line 1 is not valid JSON"),
         ("a.json", b'{\n"rows": []}', "one JSON object"),
-        ("a.json", b'[{"prompt": "p", "answer"', "cannot read a.json: Expecting"),
+        ("a.json", b'[{"prompt": "p", "answer"', r"cannot read a.json: it is not valid JSON \(Expecting"),
         ("a.xlsx", b"PK\x03\x04 torn", "cannot read a.xlsx"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "save it as"),
     ],

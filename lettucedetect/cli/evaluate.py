@@ -57,6 +57,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _table(title: str, figures: Json) -> str:
     left_out = f", and {figures['errors']:,} left out with errors" if figures["errors"] else ""
+    left_out += f", and {figures['empty']:,} left out as empty" if figures["empty"] else ""
     lines = [
         f"{title}: {figures['rows']:,} answers{left_out}",
         " " * 10 + "".join(f"{name:<22}" for name in figures["example"]),

@@ -24,6 +24,10 @@ def fraction(text: str) -> float:
     return checks.probability("it", float(text))
 
 
+def temperature(text: str) -> float | str:
+    return "none" if text.lower() == "none" else float(text)
+
+
 def taxonomy(text: str) -> object:
     """A JSON file of labels, or names with commas between them."""
     try:
@@ -75,7 +79,7 @@ _DETECTOR = {
     },
     "llm": {
         "--base-url": flag("an OpenAI-compatible server; the key comes from OPENAI_API_KEY", metavar="URL"),
-        "--temperature": flag("(default: 0)", float, "T"),
+        "--temperature": flag("or none, to leave it out (default: 0)", temperature, "T"),
         "--include-reasoning": flag("give each span a reason and a confidence", bool),
         "--verify": flag("check the spans with a second request", bool),
         "--zero-shot": flag("leave out the examples", bool),
@@ -126,6 +130,8 @@ def detector_arguments(options: argparse.Namespace) -> Json:
     arguments = given(options, _DETECTOR["detector"] | _DETECTOR[options.method])
     if other == "llm" and "include_taxonomy" in arguments and "taxonomy_head" not in arguments:
         raise argparse.ArgumentError(None, "--include-taxonomy needs --taxonomy-head or --method llm")
+    if arguments.get("temperature") == "none":
+        arguments["temperature"] = None
     if options.model:
         arguments["model" if options.method == "llm" else "model_path"] = options.model
     return {"method": options.method, **arguments}

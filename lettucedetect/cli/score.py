@@ -101,7 +101,7 @@ def run(options: argparse.Namespace) -> int:
         say(f"  {name}: {group}")
     if written := [path for path in (options.output, options.report) if path]:
         say(f"Wrote {' and '.join(written)}")
-    if summary.errors:
+    if summary.errors or not summary.scored:
         return 1
     if options.fail_above is not None and (summary.rate or 0) > options.fail_above:
         say(f"The rate is over --fail-above {options.fail_above:g}")
@@ -127,7 +127,7 @@ class _Display:
             elif on_terminal and result["hallucinated"]:
                 self.flagged += 1
                 if self.flagged <= limit:
-                    answer = textwrap.indent(highlight(item.values["answer"], result["spans"]), "  ")
+                    answer = textwrap.indent(highlight(item.answer or "", result["spans"]), "  ")
                     write(f"{harmless(item.name)}, score {result['score']:.2f}\n{answer}\n", sys.stdout)
                 elif self.flagged == limit + 1:
                     say("More flagged answers follow in the output.")

@@ -28,6 +28,7 @@ def say(message: str) -> None:
     """A message for the person, on standard error. The library's advice names arguments; this names flags."""
     message = re.sub(r'columns=\{"(\w+)": \.\.\.\}', r"--\1-column", message)
     message = re.sub(r"\b(\w+)=(True|\.\.\.)", lambda found: "--" + found[1].replace("_", "-"), message)
+    message = message.replace("temperature=None", "--temperature none")
     write(harmless(message.replace('model_path="starter"', "--model starter")), sys.stderr)
 
 

@@ -1,7 +1,9 @@
 """A detector on disk or on the Hub: a whole checkpoint, or an adapter folder and the base that it names."""
 
 import os
+import re
 from functools import cached_property
+from inspect import ismethod
 from pathlib import Path
 from typing import TypedDict
 
@@ -19,21 +21,45 @@ RECORD = "lettucedetect.json"
 FORMAT_VERSION = 1
 THRESHOLD = "hallucination_threshold"  # In the model's config, so that it follows the model everywhere.
 ADVICE = '. The bundled detector, model_path="starter", needs only answerdotai/ModernBERT-base'
+OTHER_WORDING = (
+    "{} was trained with the {} of lettucedetect 0.2.3, and ours are worded differently, so its results can "
+    "differ; {} takes the old ones"
+)
+
+
+def is_published(path: Location) -> bool:
+    """By its Hub id, or by a folder that is named after it."""
+    return bool(re.search(r"lettucede(te)?ct-(base|large|v2|\d+m)|tinylettuce", str(path), re.IGNORECASE))
 
 
 class DetectorCheckpoint(loading.Checkpoint):
     """With ``merge`` off, an adapter's base comes as it is."""
 
+    advice = ADVICE
+
     def __init__(self, path: Location, options: loading.Options, merge: bool = True) -> None:
         super().__init__(path, options)
         self.path, self._merge = STARTER if path == "starter" else path, merge
-        is_adapter = os.path.isfile(os.path.join(str(self.path), adapters.CONFIG))
-        self.adapter_folder = Path(self.path) if is_adapter else None
-        self.advice = f". It is the base model that {str(path)!r} needs" if is_adapter else ADVICE
+        self.adapter_folder: Path | None = None
+
+    def _find_adapter(self, loader: Loader) -> None:
+        """One on the Hub is downloaded, unless the loader is a test's stand-in. ``revision`` is then its own."""
+        if (
+            not self.adapter_folder
+            and not os.path.exists(str(self.path))
+            and ismethod(loader.from_pretrained)
+        ):
+            with loading.explained(self.path, self.advice):
+                folder = adapters.download(str(self.path), self.options)
+            if folder:
+                self.path, self.options = folder, {**self.options, "revision": None, "subfolder": ""}
+        if os.path.isfile(os.path.join(str(self.path), adapters.CONFIG)):
+            self.adapter_folder = Path(self.path)
+            self.advice = f". It is the base model that {str(self.name)!r} needs"
 
     @cached_property
     def _adapter(self) -> adapters.Adapter | None:
-        with loading.explained(self.path):
+        with loading.explained(self.name):
             return adapters.Adapter(self.adapter_folder) if self.adapter_folder else None
 
     @property
@@ -41,13 +67,15 @@ class DetectorCheckpoint(loading.Checkpoint):
         return self._adapter.base if self._adapter else self.path
 
     def tokenizer(self, loader: Loader) -> PreTrainedTokenizerBase:
+        self._find_adapter(loader)
         if self.adapter_folder and (self.adapter_folder / "tokenizer_config.json").exists():
-            return loading.Checkpoint(self.path, self.options).tokenizer(loader)
+            return loading.Checkpoint(self.adapter_folder, self.options).tokenizer(loader)
         return super().tokenizer(loader)
 
     def model(
         self, loader: Loader, attention: str | None, dtype: torch.dtype | str = torch.float32
     ) -> Loaded:
+        self._find_adapter(loader)
         model, untrained, is_ours = super().model(loader, attention, dtype)
         if self._adapter and isinstance(model, PreTrainedModel):  # A spy has nothing to merge into.
             with loading.explained(self.path):

@@ -22,28 +22,43 @@ class Part(NamedTuple):
     first: int
 
 
+class Plan(NamedTuple):
+    """The rows to run, each answer's tokens, and by their index the examples that were cut or refused."""
+
+    parts: list[Part]
+    answers: list[Tokens]
+    cut: list[int]
+    refused: dict[int, str]
+
+
 @dataclass(frozen=True)
 class Chunker:
     encoder: Encoder
     max_length: int
     formatter: Formatter
 
-    def plan(self, examples: Sequence[Example], truncate: bool) -> tuple[list[Part], list[Tokens], list[int]]:
-        """The rows to run, each answer's tokens, and the examples whose finished prompt was truncated."""
+    def plan(self, examples: Sequence[Example], truncate: bool, max_product: int) -> Plan:
+        """Only finished prompts are ever truncated."""
         prompts = self.encoder.ids([self.formatter.prompt(source) for source, _ in examples])
-        answers = self.encoder.tokens([answer for _, answer in examples])
+        plan = Plan([], self.encoder.tokens([answer for _, answer in examples]), [], {})
         room = self.max_length - self.encoder.pair_overhead
-        parts, cut = [], []
         for index, (source, _) in enumerate(examples):
-            prompt, answer = prompts[index], answers[index].ids
+            prompt, answer = prompts[index], plan.answers[index].ids
             fits = len(prompt) + len(answer) <= room
             if fits or (truncate and isinstance(source, str)):
                 row = self.encoder.truncated_pair(prompt, answer, self.max_length, f"row {index}: ")
-                parts.append(Part(row, index, 0))
-                cut += [] if fits else [index]
+                plan.parts.append(Part(row, index, 0))
+                plan.cut.extend([] if fits else [index])
+            elif len(answer) > room // 2 and len(prompt) * len(answer) > max_product:
+                plan.refused[index] = (
+                    f"a context of {len(prompt):,} tokens with an answer of {len(answer):,} costs their product, "
+                    f"which is over the limit of {max_product:,}; shorten one of them, or raise max_chars"
+                )
             else:
-                parts += [Part(row, index, first) for row, first in self._cover(source, prompt, answer, room)]
-        return parts, answers, cut
+                plan.parts.extend(
+                    Part(row, index, at) for row, at in self._cover(source, prompt, answer, room)
+                )
+        return plan
 
     def _cover(
         self, source: str | Context, prompt: Ints, answer: Ints, room: int

@@ -13,7 +13,7 @@ from lettucedetect.detectors.judge.cache import ReplyCache
 from lettucedetect.detectors.judge.prompt import SYSTEM, Judge, read_examples
 from lettucedetect.detectors.judge.reply import Item, UnreadableReply, parse
 from lettucedetect.detectors.judge.threads import concurrently
-from lettucedetect.detectors.llm_client import LLMClient, OpenAIClient, make_llm_client
+from lettucedetect.detectors.llm_client import LLMClient, NowhereToSend, OpenAIClient, make_llm_client
 from lettucedetect.detectors.pipeline import Pipeline
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.inputs import Example
@@ -29,7 +29,7 @@ class LLMDetector(Pipeline):
 
     Args:
         model: The model's name at the provider.
-        temperature: Its sampling temperature.
+        temperature: Its sampling temperature. None leaves it out, for models that refuse one.
         lang: The language of the texts: en, de, fr, es, it, pl, cn or hu.
         zero_shot: Leave out the few-shot examples.
         fewshot_path: A JSON list of ``{source, answer, hallucination_list}`` to use as examples.
@@ -53,7 +53,7 @@ class LLMDetector(Pipeline):
     def __init__(
         self,
         model: str = "gpt-4.1-mini",
-        temperature: float = 0.0,
+        temperature: float | None = 0.0,
         lang: str = "en",
         zero_shot: bool = False,
         fewshot_path: str | os.PathLike[str] | None = None,
@@ -121,6 +121,8 @@ class LLMDetector(Pipeline):
         judged = concurrently(lambda row: self._judged(*pairs[row], request), len(pairs), self.max_workers)
         with closing(judged) as done:
             for row, own in done:
+                if isinstance(own, NowhereToSend):
+                    raise own
                 tick()
                 streak = 0 if isinstance(own, Outcome) else streak + 1
                 if streak == _GIVE_UP_AFTER:

@@ -10,6 +10,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from lettucedetect import checks, prompts
+from lettucedetect.detectors import checkpoint
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
@@ -45,6 +46,11 @@ class TaxonomyTyper(EngineOwner):
         # Its weights stay in fp32, since results name the head by a digest of those.
         with loading.known_keywords(kwargs, type(self)):
             self._own(engine.adopt(replace(engine, precision="fp32").load(saved, AutoModel).model))
+        if checkpoint.is_published(model_path) and not (categories and subcategories):
+            warning = checkpoint.OTHER_WORDING.format(
+                model_path, "label descriptions", "include_taxonomy=..."
+            )
+            checks.warn(UserWarning(warning))
         self._taxonomy = {
             "category": dict(categories or prompts.CATEGORIES),
             "subcategory": dict(subcategories or prompts.SUBCATEGORIES),

@@ -31,6 +31,7 @@ DEFAULT_MODEL = "KRLabsOrg/lettucedect-base-modernbert-en-v1"
 
 _MERGES = {"min": np.minimum, "max": np.maximum}
 _TRUNCATED = "the prompt was truncated to fit max_length={}, so its end was not read"
+_PRODUCT_A_CHARACTER = 250  # Context tokens x answer tokens are limited to this many times max_chars.
 _HUB_OPTIONS = ("cache_dir", "token", "local_files_only", "trust_remote_code")
 
 
@@ -108,6 +109,7 @@ class TransformerDetector(EngineOwner, Pipeline):
         with loading.known_keywords(kwargs, type(self)):
             loader = AutoModelForTokenClassification
             self._own(engine.load(saved, loader) if model is None else engine.adopt(model))
+        self._expects_old_wording = model is None and checkpoint.is_published(model_path)
         checkpoint.check_labels(self.model)
         self.tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer
         self.threshold = checkpoint.threshold_of(self.model) if threshold is None else float(threshold)
@@ -145,9 +147,13 @@ class TransformerDetector(EngineOwner, Pipeline):
         threshold = checks.probability("threshold", self.threshold)
         length = loading.usable_length(engine.model, self.max_length)
         chunker = Chunker(encoder, length, Formatter(self.lang, self.templates))
-        parts, answers, cut = chunker.plan(examples, self.overflow == "truncate" and not request.strict)
+        truncate = self.overflow == "truncate" and not request.strict
+        parts, answers, cut, refused = chunker.plan(examples, truncate, _PRODUCT_A_CHARACTER * self.max_chars)
+        if refused and not request.strict:
+            raise ValueError(f"row {min(refused)}: {refused[min(refused)]}")
+        self._warn_of_wording(examples)
 
-        outcomes: Outcomes = [Outcome() for _ in examples]
+        outcomes: Outcomes = [Outcome(error=refused.get(index)) for index in range(len(examples))]
         for index in cut:
             outcomes[index].notes.append(_TRUNCATED.format(length) + '; overflow="window" reads all of it')
         spell = cache(lambda id_: str(tokenizer.decode([id_], clean_up_tokenization_spaces=False)))
@@ -164,6 +170,19 @@ class TransformerDetector(EngineOwner, Pipeline):
         if request.output_format == "spans" and self.typer is not None:
             _type_spans(self.typer, examples, outcomes, engine)
         return outcomes
+
+    def _warn_of_wording(self, examples: Sequence[Example]) -> None:
+        if (
+            self._expects_old_wording
+            and not self.templates
+            and not all(isinstance(s, str) for s, _ in examples)
+        ):
+            self._expects_old_wording = False
+            checks.warn(
+                UserWarning(
+                    checkpoint.OTHER_WORDING.format(self.model_path, "prompt templates", "templates=...")
+                )
+            )
 
     def _merged(
         self, parts: Sequence[Part], run: Iterator[tuple[int, Floats]]

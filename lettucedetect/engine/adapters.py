@@ -5,9 +5,12 @@ import json
 import math
 from pathlib import Path
 
+import huggingface_hub
 import torch
 from safetensors.torch import load_file
+from transformers.utils import find_adapter_config_file
 
+from lettucedetect.engine.loading import Options
 from lettucedetect.engine.models import Model
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -21,15 +24,36 @@ _VARIANTS = (
     "alpha_pattern",
     "lora_bias",
     "alora_invocation_tokens",
+    "layer_replication",
+    "target_parameters",
+    "trainable_token_indices",
+    "use_qalora",
+    "use_bdlora",
+    "arrow_config",
 )
+
+
+def download(name: str, options: Options) -> Path | None:
+    """The folder of an adapter on the Hub, or None if ``name`` is no adapter."""
+    hub = {
+        key: options[key] for key in ("revision", "cache_dir", "token", "local_files_only") if key in options
+    }
+    subfolder = options.get("subfolder") or ""
+    if not find_adapter_config_file(name, subfolder=subfolder, **hub):
+        return None
+    wanted = [Path(subfolder, file).as_posix() for file in ("*.json", "*.txt", "*.model", WEIGHTS)]
+    return Path(huggingface_hub.snapshot_download(name, allow_patterns=wanted, **hub), subfolder)
 
 
 class Adapter:
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / CONFIG).read_bytes())
         is_plain = config.get("init_lora_weights", True) in (True, False, "gaussian")
-        if config.get("peft_type") != "LORA" or not is_plain or any(map(config.get, _VARIANTS)):
-            raise ValueError("it is not a plain LoRA adapter; merge it with peft, and save the result")
+        odd = [*filter(config.get, _VARIANTS), *["init_lora_weights"] * (not is_plain)]
+        if odd := odd + ["peft_type"] * (config.get("peft_type") != "LORA"):
+            raise ValueError(
+                f"by its {odd[0]}, it is not a plain LoRA adapter; merge it with peft, and save that"
+            )
         self.base: str = config["base_model_name_or_path"]
         self._scale = config["lora_alpha"] / (
             math.sqrt(config["r"]) if config.get("use_rslora") else config["r"]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lettucedetect import checks
 from lettucedetect.evaluation import metrics
 from lettucedetect.files.answers import AnswerFile, Item
-from lettucedetect.files.results import read_results
+from lettucedetect.files.results import marked_if_empty, read_results
 from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, Result
 
@@ -24,9 +24,14 @@ class Evaluation:
     rows: list[tuple[float, ...]] = field(default_factory=list)
     errors: dict[int, str] = field(default_factory=dict)
     groups: dict[str, "Evaluation"] = field(default_factory=dict)
+    empty: int = 0
 
     def add(self, item: Item, result: Result, grouped: bool) -> None:
         targets = [self, self.groups.setdefault(item.group, Evaluation())] if grouped else [self]
+        if result.get("empty"):
+            for target in targets:
+                target.empty += 1
+            return
         try:
             if "error" in result:
                 raise ValueError(result["error"])
@@ -47,7 +52,7 @@ class Evaluation:
             _measure(table[chance.integers(len(table), size=len(table))])
             for _ in range(_RESAMPLES if self.rows else 0)
         ]
-        found: Json = {"rows": len(self.rows), "errors": len(self.errors)}
+        found: Json = {"rows": len(self.rows), "errors": len(self.errors), "empty": self.empty}
         intervals = {}
         for level, scores in _measure(table).items():
             found[level] = {
@@ -86,7 +91,7 @@ def join(answers: AnswerFile, predictions: Source) -> Iterator[tuple[Item, Resul
             raise ValueError(
                 f"{predictions} was not made from {answers.name}: row {item.row} has another id or answer"
             )
-        yield item, result
+        yield item, marked_if_empty(item, result)
     if saved:
         raise ValueError(f"{predictions} was not made from {answers.name}, which has no row {min(saved)}")
 
@@ -94,7 +99,7 @@ def join(answers: AnswerFile, predictions: Source) -> Iterator[tuple[Item, Resul
 def _belongs(item: Item, result: Result) -> bool:
     if item.id is not None and "id" in result and str(result["id"]) != str(item.id):
         return False
-    answer = item.values.get("answer")
+    answer = item.answer
     quoted = [span for span in result.get("spans", []) if "text" in span]
     return not isinstance(answer, str) or all(
         span["text"] == answer[span["start"] : span["end"]] for span in quoted

@@ -1,6 +1,7 @@
 """Sum up a job's results, and show them as one self-contained HTML page."""
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,6 @@ from lettucedetect.evaluation.summary import Summary
 from lettucedetect.files.answers import AnswerFile, Item
 from lettucedetect.files.outputs import check_target
 from lettucedetect.files.results import settings_path
-from lettucedetect.files.sheets import passages_in
 from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, Result
 
@@ -25,13 +25,16 @@ class Report:
         self._contexts: dict[str, int] = {}  # Answers often share one, and it is most of a row's size.
 
     def add(self, item: Item, result: Result) -> None:
-        source = item.values.get("prompt") or passages_in(item.values.get("context")) or ""
-        context = "\n\n".join(map(str, source)) if isinstance(source, list) else str(source)
+        try:
+            source, answer = item.example(sys.maxsize)
+        except (TypeError, ValueError):  # Show what there is of a row that failed.
+            source, answer = (
+                str(item.values.get("prompt") or item.values.get("context") or ""),
+                item.answer or "",
+            )
+        context, question = (source, None) if isinstance(source, str) else ("\n\n".join(source[0]), source[1])
         number = self._contexts.setdefault(context, len(self._contexts))
-        row: Json = {**result, "context": number, "group": item.group}
-        row |= {
-            role: value for role in ("answer", "question") if isinstance(value := item.values.get(role), str)
-        }
+        row: Json = {**result, "context": number, "group": item.group, "answer": answer, "question": question}
         with suppress(TypeError, ValueError):
             row["gold"] = item.gold()
         self._rows.append(row)
@@ -39,7 +42,10 @@ class Report:
     def write(self, path: Source, summary: Summary) -> None:
         data = {
             "name": self._name,
-            **{name: getattr(summary, name) for name in ("rate", "interval", "scored", "flagged", "errors")},
+            **{
+                name: getattr(summary, name)
+                for name in ("rate", "interval", "scored", "flagged", "errors", "empty")
+            },
             "groups": [(name, str(group)) for name, group in sorted(summary.groups.items())],
             "rows": self._rows,
             "contexts": list(self._contexts),

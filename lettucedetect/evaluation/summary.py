@@ -10,16 +10,19 @@ _Z = 1.959964  # 95%
 
 @dataclass
 class Summary:
-    """What a job found. Rows with an error are counted apart, and are no part of the rate."""
+    """What a job found. Errors and empty answers are counted apart, and are no part of the rate."""
 
     scored: int = 0
     flagged: int = 0
     errors: int = 0
     groups: dict[str, "Summary"] = field(default_factory=dict)
+    empty: int = 0
 
     def add(self, result: Result, group: str | None = None) -> None:
         if "error" in result:
             self.errors += 1
+        elif result.get("empty"):
+            self.empty += 1
         else:
             self.scored += 1
             self.flagged += bool(result["spans"])
@@ -42,6 +45,7 @@ class Summary:
 
     def __str__(self) -> str:
         errors = f"; {self.errors:,} error{'s' * (self.errors > 1)}" if self.errors else ""
+        errors += f"; {self.empty:,} empty" if self.empty else ""
         if self.interval is None:
             return f"no answer was scored{errors}"
         low, high = self.interval

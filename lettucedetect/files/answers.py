@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from lettucedetect import checks
-from lettucedetect.files.columns import Roles, value_of
+from lettucedetect.exports import last_of, messages_in
+from lettucedetect.files.columns import Roles, has_content, is_empty, value_of
 from lettucedetect.files.read import read_records
-from lettucedetect.files.sheets import Record, labels_in, passages_in
+from lettucedetect.files.sheets import Cell, Record, Unreadable, labels_in, listed_in
 from lettucedetect.files.streams import Source, is_stream, name_of
 from lettucedetect.inputs import Example, context_example, prompt_example
 from lettucedetect.schema import Json
@@ -26,7 +27,7 @@ class Item:
 
     @property
     def id(self) -> object:
-        return None if _is_empty(value := self.values.get("id")) else value
+        return None if is_empty(value := self.values.get("id")) else value
 
     @property
     def name(self) -> str:
@@ -34,30 +35,48 @@ class Item:
 
     @property
     def given_group(self) -> str | None:
-        return None if _is_empty(value := self.values.get("group")) else str(value)
+        return None if is_empty(value := self.values.get("group")) else str(value)
 
     @property
     def group(self) -> str:
         return self.given_group or "(none)"
 
+    @property
+    def answer(self) -> str | None:
+        found = last_of("assistant", self._spoken("answer"))
+        return found if isinstance(found, str) else None
+
     def example(self, max_chars: int) -> Example:
         """Raises TypeError or ValueError for a row that can't be scored."""
-        if self.error:
-            raise ValueError(self.error)
+        self._check("prompt", "context", "question", "answer")
         if "prompt" in self.values:
-            return prompt_example(self.values["prompt"], self.values["answer"], max_chars)
-        question = None if _is_empty(question := self.values.get("question")) else question
-        return context_example(
-            passages_in(self.values["context"]), self.values["answer"], question, max_chars
-        )
+            return prompt_example(self._spoken("prompt"), self._spoken("answer"), max_chars)
+        question = self._spoken("question") if has_content(self.values.get("question")) else None
+        return context_example(listed_in(self.values["context"]), self._spoken("answer"), question, max_chars)
 
     def gold(self) -> list[tuple[int, int]]:
         """Raises TypeError or ValueError for a row without usable labels."""
-        if self.error:
-            raise ValueError(self.error)
-        if _is_empty(labels := self.values.get("labels")):
+        self._check("answer", "labels")
+        if is_empty(labels := self.values.get("labels")):
             raise ValueError("it has no labels; write [] for an answer with no hallucination")
-        return checks.gold_spans(labels_in(labels), checks.text("the answer", self.values["answer"]))
+        answer = checks.text("the answer", last_of("assistant", self._spoken("answer")))
+        if not isinstance(answer, Cell):
+            return checks.gold_spans(labels_in(labels), answer)
+        spans = checks.gold_spans(labels_in(labels), answer + "\r" * len(answer.dropped))
+        return [(answer.offset(start), answer.offset(end)) for start, end in spans]
+
+    def _spoken(self, role: str) -> object:
+        """The value, or the messages that its cell spells."""
+        listed = listed_in(value := self.values.get(role))
+        return listed if messages_in(listed) else value
+
+    def _check(self, *roles: str) -> None:
+        for cause in (
+            self.error,
+            *(own for own in map(self.values.get, roles) if isinstance(own, Unreadable)),
+        ):
+            if cause:
+                raise ValueError(str(cause))
 
 
 class AnswerFile:
@@ -89,7 +108,14 @@ class AnswerFile:
             cause = f": {sample[0]}" if sample else f" in the split {split!r}" if split else ""
             raise ValueError(f"{self.name} has no rows that can be read{cause}")
         names = list(dict.fromkeys(name for record in sample if isinstance(record, dict) for name in record))
-        self.columns = self._roles.choose(names, needs)
+
+        def is_filled(name: str) -> bool:
+            rest = () if self._once or len(sample) < _SAMPLED else self._read()
+            return any(
+                isinstance(row, dict) and has_content(value_of(row, name)) for row in chain(sample, rest)
+            )
+
+        self.columns = self._roles.choose(names, needs, is_filled)
 
     def __iter__(self) -> Iterator[Item]:
         for row, record in enumerate(self._once or self._read()):
@@ -119,7 +145,3 @@ class AnswerFile:
         except Exception as error:  # Each format's library has errors of its own for a damaged file.
             kind = type(error) if isinstance(error, FileNotFoundError | PermissionError) else ValueError
             raise kind(f"cannot read {self.name}: {error}") from error
-
-
-def _is_empty(value: object) -> bool:
-    return value is None or value != value or (isinstance(value, str) and not value.strip())

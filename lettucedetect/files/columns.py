@@ -1,9 +1,11 @@
 """Work out which column holds what."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 
 from lettucedetect import checks
+from lettucedetect.files.sheets import listed_in
 from lettucedetect.schema import Json
 
 # Each role's usual names, best first: our own, RAGAS's and DeepEval's.
@@ -44,8 +46,22 @@ class Roles:
         ]
         return [given] if given in matches and f"{given} " not in matches else matches
 
-    def choose(self, names: list[str], needs: Sequence[str]) -> dict[str, str]:
+    def choose(
+        self, names: list[str], needs: Sequence[str], is_filled: Callable[[str], bool]
+    ) -> dict[str, str]:
+        """A column that is empty throughout loses to any other that could take its place."""
         matches = {role: found for role in NAMES if (found := self._matches(role, names))}
+        for role, found in matches.items():
+            if len(found) > 1:
+                wanted = filter(is_filled, found) if role == "answer" else islice(filter(is_filled, found), 1)
+                filled = {key_of(name) for name in wanted}
+                matches[role] = [name for name in found if key_of(name) in filled] or found
+        if (
+            {"prompt", "context"} <= matches.keys()
+            and "prompt" not in self._given
+            and not is_filled(matches["prompt"][0])
+        ):
+            del matches["prompt"]
         wants_context = {"context", "question"} & self._given.keys() and "prompt" not in self._given
         unused = ("context", "question") if "prompt" in matches and not wants_context else ("prompt",)
         for role in (*self._given, "answer", *needs):
@@ -70,6 +86,15 @@ def _option(role: str) -> str:
     if role == "source":
         return f"{_option('prompt')} or {_option('context')}"
     return "group_by=..." if role == "group" else f'columns={{"{role}": ...}}'
+
+
+def is_empty(value: object) -> bool:
+    return value is None or value != value or (isinstance(value, str) and not value.strip())
+
+
+def has_content(value: object) -> bool:
+    value = listed_in(value)
+    return not all(map(is_empty, value if isinstance(value, list) else [value]))
 
 
 def key_of(name: str) -> str:

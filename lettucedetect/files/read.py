@@ -1,27 +1,42 @@
 """Records from a file, a folder, the Hub or standard input."""
 
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
+from zipfile import ZipFile
 
 from lettucedetect.files.delimited import IsHeader
+from lettucedetect.files.json_rows import holds_rows, parsed, read_document, read_lines, with_conversation
 from lettucedetect.files.ragtruth import ragtruth_rows
-from lettucedetect.files.sheets import Record, read_delimited, read_workbook
-from lettucedetect.files.streams import UNDECODED, Source, open_bytes, open_text, suffix_of
+from lettucedetect.files.sheets import Record, read_delimited
+from lettucedetect.files.streams import (
+    MAX_LINE,
+    Source,
+    is_stream,
+    lines_of,
+    open_bytes,
+    open_text,
+    suffix_of,
+)
 
 _TABLES = (".csv", ".tsv")
 _JSON = (".jsonl", ".ndjson", ".json")
-_SUFFIXES = (*_TABLES, *_JSON, ".txt", ".parquet", ".xlsx", ".gz")
+_SUFFIXES = (*_TABLES, *_JSON, ".txt", ".parquet", ".xlsx", ".gz", ".zip")
 
 
 def read_records(
     source: Source, is_header: IsHeader, split: str | None, encoding: str | None
 ) -> Iterator[Record]:
-    """Yield each row, or an error in its place. Only a JSON array is held in memory whole."""
+    """Yield each row, or an error in its place. Only a JSON document or a workbook is held in memory whole."""
+    return (with_conversation(record, is_header) for record in _records(source, is_header, split, encoding))
+
+
+def _records(
+    source: Source, is_header: IsHeader, split: str | None, encoding: str | None
+) -> Iterator[Record]:
     path = Path(source)
     if (path / "response.jsonl").is_file():
         yield from _of_split(ragtruth_rows(path), split)
@@ -29,64 +44,79 @@ def read_records(
         yield from _dataset(path, split)
     else:
         with open_bytes(source) as stream:
-            magic = stream.peek(4)[:4]
-            if magic == b"\xd0\xcf\x11\xe0":
-                raise ValueError("it is an old .xls or a locked workbook; save it as plain .xlsx or as CSV")
-            if magic == b"PK\x03\x04":
-                yield from read_workbook(_seekable(stream), is_header, split)
-            elif magic == b"PAR1":
-                yield from _of_split(_parquet(_seekable(stream)), split)
-            else:
-                yield from _of_split(_text(stream, source, is_header, encoding), split)
+            yield from _file(stream, source, suffix_of(source), is_header, split, encoding)
+
+
+def _file(
+    stream: io.BufferedReader,
+    source: Source,
+    suffix: str,
+    is_header: IsHeader,
+    split: str | None,
+    encoding: str | None,
+) -> Iterator[Record]:
+    magic = stream.peek(4)[:4]
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise ValueError("it is an old .xls or a locked workbook; save it as plain .xlsx or as CSV")
+    if magic not in (b"PAR1", b"PK\x03\x04"):
+        yield from _of_split(_text(open_text(stream, source, encoding), suffix, is_header), split)
+        return
+    whole = io.BytesIO(stream.read()) if is_stream(source) else stream
+    if magic == b"PAR1":
+        yield from _of_split(_parquet(whole), split)
+        return
+    names = [name for name in (archive := ZipFile(whole)).namelist() if not re.search(r"^__MACOSX/|/$", name)]
+    if "xl/workbook.xml" in names:
+        from lettucedetect.files.workbooks import read_workbook
+
+        yield from read_workbook(whole, is_header, split)
+    elif len(names) == 1:
+        member = io.BufferedReader(cast(io.RawIOBase, archive.open(names[0])), 1 << 16)
+        yield from _file(member, source, suffix_of(names[0]), is_header, split, encoding)
+    else:
+        raise ValueError(
+            f"it is a zip archive of {len(names)} files, and no xlsx workbook; unpack the one to read"
+        )
 
 
 def _of_split(records: Iterable[Record], split: str | None) -> Iterator[Record]:
     return (row for row in records if split is None or not isinstance(row, dict) or row.get("split") == split)
 
 
-def _seekable(stream: BinaryIO) -> BinaryIO:
-    return stream if stream.seekable() else io.BytesIO(stream.read())
-
-
-def _text(
-    stream: io.BufferedReader, source: Source, is_header: IsHeader, encoding: str | None
-) -> Iterator[Record]:
-    with open_text(stream, source, encoding) as text:
-        top, suffix = [], suffix_of(source)
-        for line in text:
-            top.append(line.removeprefix("\ufeff"))
-            if top[-1].strip():
-                break
-        lines, opening = chain(top, text), "".join(top).strip()
-        if suffix in _TABLES or not (opening.startswith(("{", "[")) or suffix in _JSON):
-            yield from read_delimited(lines, is_header)
-        elif re.match(r"\[\s*(\{|\]|$)|\{$", opening):
-            yield from _json_array("".join(lines))
-        else:
-            yield from (_json_line(line, number) for number, line in enumerate(lines, 1) if line.strip())
-
-
-def _json_line(line: str, number: int) -> Record:
-    if not line.isascii() and UNDECODED.search(line):
-        return ValueError(
-            f"line {number} has bytes that don't fit the file's encoding; name it with encoding=..."
+def _text(text: io.TextIOWrapper, suffix: str, is_header: IsHeader) -> Iterator[Record]:
+    lines, top = lines_of(text), [""]
+    while not top[-1].strip() and (line := next(lines, None)):
+        top.append(line.removeprefix("\ufeff"))
+    top, opening = top[1:], top[-1].lstrip()
+    if suffix in _TABLES or not (opening.startswith(("{", "[")) or suffix in _JSON):
+        yield from read_delimited(chain(top, lines), is_header)
+    elif top and len(top[-1]) > MAX_LINE:
+        is_array = suffix == ".json" and opening.startswith("[")  # Saved on one line, it is still many rows.
+        rows = (
+            read_document(parsed(opening + text.read(), "it"), is_header)
+            if is_array
+            else read_lines(chain(top, lines))
         )
+        yield from rows
+    else:
+        yield from _json(top, opening.rstrip(), lines, is_header)
+
+
+def _json(top: list[str], opening: str, lines: Iterator[str], is_header: IsHeader) -> Iterator[Record]:
+    """JSONL, unless the first line is all that there is, or opens a value that later lines go on with."""
     try:
-        return _object(json.loads(line.removeprefix("\ufeff")), f"line {number}")
-    except json.JSONDecodeError as error:
-        return ValueError(f"line {number} is not valid JSON ({error.msg}, column {error.colno})")
-
-
-def _json_array(text: str) -> Iterator[Record]:
-    if UNDECODED.search(text):
-        raise ValueError("it has bytes that don't fit its encoding; name that with encoding=...")
-    if not isinstance(rows := json.loads(text), list):
-        raise ValueError("it is one JSON object; the rows must be an array of objects, or one object a line")
-    return (_object(row, f"item {number}") for number, row in enumerate(rows))
-
-
-def _object(value: object, where: str) -> Record:
-    return value if isinstance(value, dict) else ValueError(f"{where} is not a JSON object")
+        first = parsed(opening, "it")
+    except ValueError:
+        if re.match(r"\[\s*(\{|\[|$)|\{$|\{.*[\[{]$", opening):
+            return read_document(parsed("".join(chain(top, lines)), "it"), is_header)
+        return read_lines(chain(top, lines))
+    for line in lines:
+        top.append(line)
+        if line.strip():
+            return read_lines(chain(top, lines))
+    if isinstance(first, dict) and not holds_rows(first, is_header):
+        return read_lines(top)
+    return read_document(first, is_header)
 
 
 def _parquet(stream: BinaryIO) -> Iterator[Record]:

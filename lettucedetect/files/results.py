@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, NotRequired, TypedDict
 
 from lettucedetect import __version__, checks
+from lettucedetect.files.answers import Item
 from lettucedetect.files.outputs import check_target, lock
 from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, Result
@@ -42,6 +43,12 @@ def to_line(result: Result) -> str:
     return json.dumps(result, default=str) + "\n"
 
 
+def marked_if_empty(item: Item, result: Result) -> Result:
+    """An empty answer is neither clean nor hallucinated. Saved results need not say that it was empty."""
+    is_empty = "error" not in result and item.answer is not None and not item.answer.strip()
+    return {**result, "hallucinated": None, "empty": True} if is_empty else result
+
+
 def read_results(output: Source) -> Iterator[Result]:
     """From a file, or from a folder of parts."""
     if settings_path(output).exists():
@@ -68,6 +75,11 @@ def open_output(path: Source, run: Json, resume: bool) -> Iterator[tuple[Save, i
         file.seek(0)
         for line in file if resume else ():
             if not line.endswith(b"\n"):
+                opening, torn = b'{"row": %d, ' % rows, line.rstrip(b"\0")
+                if not (opening.startswith(torn[: len(opening)]) and settings_path(path).exists()):
+                    raise ValueError(
+                        f"cannot resume: {path}, line {rows + 1} is not a line of this job's results"
+                    )
                 break  # Torn by a kill.
             if _parse(line, f"{path}, line {rows + 1}")["row"] != rows:
                 raise ValueError(f"cannot resume: {path}, line {rows + 1} is not row {rows}")

@@ -1,14 +1,15 @@
-"""Tables whose cells are all text: CSV, TSV and xlsx."""
+"""Tables whose cells are all text, as records."""
 
 import ast
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, BinaryIO
 
-from lettucedetect.files.delimited import HEADER_WITHIN, IsHeader, find_layout, split_rows
+from lettucedetect.exports import text_in
+from lettucedetect.files.delimited import HEADER_WITHIN, IsHeader, Row, find_layout, split_rows
 from lettucedetect.files.streams import UNDECODED
 from lettucedetect.schema import Json
 
@@ -16,93 +17,89 @@ Record = Json | ValueError  # A row, or what is wrong with it.
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _STRING_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s*,?\s*)*+\]")
+_NOT_PARSED = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
 class Cell(str):
-    """Text from a table that has no other types, so it may spell a list."""
+    """Text from a table that has no other types, so it may spell a list. Its lines end in LF."""
+
+    dropped: Sequence[int] = ()  # Where the file has the CR of a CRLF.
+
+    @classmethod
+    def of(cls, text: str) -> "Cell":
+        if "\r" not in text:
+            return text if isinstance(text, Cell) else cls(text)
+        cell = cls(re.sub("\r\n?", "\n", text))
+        cell.dropped = [found.start() for found in re.finditer("\r\n", text)]
+        return cell
+
+    def offset(self, in_file: int) -> int:
+        return in_file - bisect_left(self.dropped, in_file)
+
+
+class Unreadable(Cell):
+    """Stands for a cell that has no text, and says why. It fails its row only if its column is used."""
 
 
 def read_delimited(lines: Iterable[str], is_header: IsHeader) -> Iterator[Record]:
-    """The header is the first line that names the columns needed; it also shows the delimiter."""
     lines = iter(lines)
     layout = find_layout(top := list(islice(lines, HEADER_WITHIN)), is_header)
+    rows = split_rows(chain(top[layout.above :], lines), layout)
+    return records_under((row.line, row.cells) if isinstance(row, Row) else row for row in rows)
+
+
+def records_under(rows: Iterable[tuple[int, list[str]] | ValueError]) -> Iterator[Record]:
+    """The numbered rows under the first, less those that are empty or repeat it."""
     header = None
-    for row in split_rows(chain(top[layout.above :], lines), layout):
+    for row in rows:
         if isinstance(row, ValueError):
             yield row
         elif header is None:
-            header = row.cells
-        else:
-            yield from _record(
-                header, [re.sub("\r\n?", "\n", cell) for cell in row.cells], f"line {row.line}"
-            )
+            header = row[1]
+        elif any(map(str.strip, row[1])) and row[1] != header:
+            yield _record(header, *row)
 
 
-def read_workbook(stream: BinaryIO, is_header: IsHeader, sheet: str | None) -> Iterator[Record]:
-    import openpyxl
-
-    with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-        if sheet is not None and sheet not in book.sheetnames:
-            raise ValueError(f"there is no sheet {sheet!r}; the sheets are {', '.join(book.sheetnames)}")
-        pages = book.worksheets if sheet is None else [book[sheet]]
-        found = {}
-        for page in pages:
-            top = enumerate(islice(_rows(page), HEADER_WITHIN))
-            if (number := next((number for number, cells in top if is_header(cells)), None)) is not None:
-                found[page] = number
-        if len(found) > 1:
-            names = ", ".join(page.title for page in found)
-            raise ValueError(f"the sheets {names} all hold answers; choose one with split=...")
-        page, number = next(iter(found.items()), (pages[0], 0))
-        rows = islice(enumerate(_rows(page), 1), number, None)
-        _, header = next(rows, (0, []))
-        for line, cells in rows:
-            yield from _record(header, cells, f"line {line}")
-
-
-def _rows(page: Any) -> Iterator[list[str]]:
-    def text(cell: Any) -> str:
-        if isinstance(cell.value, int) and re.fullmatch("0+", cell.number_format):
-            return str(cell.value).zfill(len(cell.number_format))  # 007, as the sheet shows it.
-        return "" if cell.value is None else str(cell.value).replace("_x000D_", "").replace("\r\n", "\n")
-
-    page.reset_dimensions()  # Some programs store a wrong size, which would cut the sheet short.
-    return ([text(cell) for cell in row] for row in page.iter_rows())
-
-
-def _record(header: Sequence[str], cells: Sequence[str], where: str) -> Iterator[Record]:
-    """The row as a record, or nothing if it is empty or repeats the header."""
-    if not any(cell.strip() for cell in cells) or cells == header:
-        return
+def _record(header: Sequence[str], line: int, cells: Sequence[str]) -> Record:
     if any(cell.strip() for cell in cells[len(header) :]):
-        yield ValueError(f"{where} has {len(cells)} cells under {len(header)} columns; is a quote missing?")
-    elif any(not cell.isascii() and UNDECODED.search(cell) for cell in cells):
-        yield ValueError(f"{where} has bytes that don't fit the file's encoding; name it with encoding=...")
-    else:
-        record: Json = {}
-        for name, cell in zip(header, chain(map(Cell, cells), [None] * len(header)), strict=False):
-            while name in record:  # Keep a repeated column, so that choosing it is seen to be ambiguous.
-                name += " "
-            record[name] = cell
-        yield record
+        return ValueError(
+            f"line {line} has {len(cells)} cells under {len(header)} columns; is a quote missing?"
+        )
+    if any(not cell.isascii() and UNDECODED.search(cell) for cell in cells):
+        return ValueError(
+            f"line {line} has bytes that don't fit the file's encoding; name it with encoding=..."
+        )
+    record: Json = {}
+    for name, cell in zip(header, chain(map(Cell.of, cells), [None] * len(header)), strict=False):
+        while name in record:  # Keep a repeated column, so that choosing it is seen to be ambiguous.
+            name += " "
+        record[name] = cell
+    return record
 
 
-def passages_in(value: object) -> object:
-    """The strings of a list written into a cell by JSON, Python or numpy. Other values pass through."""
-    if isinstance(value, Cell) and _STRING_LIST.fullmatch(text := value.strip()):
+def listed_in(value: object) -> object:
+    """The list of strings or objects that JSON, Python or numpy wrote into a cell. Other values pass through."""
+    if not isinstance(value, Cell):
+        return value
+    if _STRING_LIST.fullmatch(text := value.strip()):
         with suppress(ValueError):
             return json.loads(text)
-        with suppress(ValueError, SyntaxError):
+        with suppress(*_NOT_PARSED):
             # One by one: numpy writes no commas, and Python would join such strings into one.
             return [ast.literal_eval(string) for string in re.findall(_STRING, text)]
-    return value
+    found = labels_in(text) if re.match(r"""\[\s*["'{]""", text) else None
+    # A list of other records is the text to check against, as it stands.
+    return found if isinstance(found, list) and all(text_in(item) is not None for item in found) else value
 
 
 def labels_in(value: object) -> object:
-    """The list of labels written as JSON or Python text. Other values pass through."""
+    """The list that is written as JSON or Python text. Other values pass through."""
     if isinstance(value, str):
-        with suppress(ValueError):
-            return json.loads(value)
-        with suppress(ValueError, SyntaxError):
-            return ast.literal_eval(re.sub(r"}\s+{", "}, {", value.strip()))
+        for parse in (
+            json.loads,
+            ast.literal_eval,
+            lambda text: ast.literal_eval(re.sub(r"}\s+{", "}, {", text)),
+        ):
+            with suppress(*_NOT_PARSED):
+                return parse(value.strip())
     return value

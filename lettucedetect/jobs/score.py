@@ -80,7 +80,8 @@ class Job:
             if self.output:
                 run = {"input": self.input, **scorer.describe()}
                 save, kept = stack.enter_context(self._store.open_output(self.output, run, self.resume))
-                saved = zip(islice(items, kept), results.read_results(self.output), strict=False)
+                pairs = zip(islice(items, kept), results.read_results(self.output), strict=False)
+                saved = ((item, results.marked_if_empty(item, result)) for item, result in pairs)
                 yield from batched(saved, ROWS_AT_ONCE)
             total = self.input["rows"]
             bar = stack.enter_context(

@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 from lettucedetect.detectors.base import BaseDetector, Found, Outcomes, Request, job_outcomes
 from lettucedetect.files.answers import Item
+from lettucedetect.files.results import marked_if_empty
 from lettucedetect.models.inference import HallucinationDetector
 from lettucedetect.outcomes import Outcome, warn_of
 from lettucedetect.schema import Json, Result
@@ -54,7 +55,9 @@ class LocalScorer:
         found = job_outcomes(self._detector, [*examples.values()], request)
         for at, outcome in zip(examples, found, strict=True):
             outcomes[at] = outcome
-            outcome.notes += ["the answer is empty, so it has no spans"] * (not examples[at].answer.strip())
+            outcome.notes += ["the answer is empty, so it is neither clean nor flagged"] * (
+                not examples[at].answer.strip()
+            )
         return outcomes
 
 
@@ -71,7 +74,9 @@ def _line(item: Item, outcome: Outcome[Found]) -> Result:
     if outcome.error:
         return {**line, "error": outcome.error}
     spans = outcome.result or []
-    return {**line, "spans": spans, "score": outcome.score, "hallucinated": bool(spans)}
+    return marked_if_empty(
+        item, {**line, "spans": spans, "score": outcome.score, "hallucinated": bool(spans)}
+    )
 
 
 def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -6,6 +6,11 @@ from typing import NotRequired, TypedDict
 
 from lettucedetect import checks
 
+_TAGS = "think|thinking|thought|reasoning"
+_THOUGHT_BEGINS = re.compile(rf"<(?:{_TAGS})>|\[THINK\]|<\|channel\|>analysis", re.IGNORECASE)
+_THOUGHT_ENDS = re.compile(rf"</(?:{_TAGS})>|\[/THINK\]|<\|channel\|>final<\|message\|>", re.IGNORECASE)
+_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+
 
 class Item(TypedDict):
     """One quote, and whatever else the judge was asked to say of it."""
@@ -26,10 +31,13 @@ def parse(reply: object, key: str) -> list[Item]:
     """The items under ``key``."""
     if not isinstance(reply, str) or not reply.strip():
         raise UnreadableReply("it was empty or a refusal")
-    for candidate in (reply, *re.findall(r"```(?:json)?(.*)```", reply, re.DOTALL | re.IGNORECASE)):
+    # Only what follows the thinking is a verdict. The whole reply comes first, since a quote can hold a tag.
+    last = _THOUGHT_ENDS.split(reply)[-1]
+    fenced = [] if _THOUGHT_BEGINS.search(last) else _FENCE.findall(last)
+    for candidate in (reply, _THOUGHT_ENDS.split(reply, 1)[-1], last, *fenced):
         try:
             parsed = json.loads(candidate)
-        except ValueError:
+        except (ValueError, RecursionError):
             continue
         if not isinstance(parsed, dict) or not isinstance(parsed.get(key), list):
             raise UnreadableReply(f"it had no list named {key}")

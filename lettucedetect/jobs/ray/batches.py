@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from lettucedetect import checks
 from lettucedetect.files.answers import Item
-from lettucedetect.files.columns import Roles
+from lettucedetect.files.columns import Roles, has_content
 from lettucedetect.jobs.ray.cluster import claim_resources
 from lettucedetect.jobs.scorer import LocalScorer, results_for
 from lettucedetect.models.inference import HallucinationDetector
@@ -54,7 +54,9 @@ class RayDetector:
 
     def __call__(self, batch: object) -> pa.Table:
         table = _table(batch, self._prefix, _DETECTED)
-        chosen = self._roles.choose(table.column_names, ("source",))
+        chosen = self._roles.choose(
+            table.column_names, ("source",), lambda name: any(map(has_content, table[name].to_pylist()))
+        )
         values = pa.table({role: table[name] for role, name in chosen.items()}).to_pylist()
         items = [Item(row, value) for row, value in enumerate(values)]
         return _extend(table, self._prefix, _DETECTED, results_for(items, self._scorer.score(items)))
