@@ -48,7 +48,7 @@ def write_answers(path: str, count: int) -> None:
         file.writelines(json.dumps(ROWS[n % len(ROWS)] | {"id": n}) + "\n" for n in range(count))
 
 
-def measure(job: str, size: int) -> str:
+def measure(job: str, size: int, precision: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         source, output = f"{folder}/in", f"{folder}/out"
         if job == "context":
@@ -59,7 +59,7 @@ def measure(job: str, size: int) -> str:
             began = time.perf_counter()
             detector.predict(passages, ROWS[0]["answer"])
         elif job == "text":
-            redactor, chance = Redactor(device="cpu"), random.Random(0)
+            redactor, chance = Redactor(device="cpu", precision=precision), random.Random(0)
             lines = (f"{n}. {chance.choice(chance.choice(ROWS)['context'])}" for n in range(size // 5))
             text = redactor.tokenizer.decode(redactor.tokenizer("\n".join(lines)).input_ids[:size])
             began = time.perf_counter()
@@ -102,10 +102,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes")
+    parser.add_argument("--precision", default="fp32", help='for "text"')
     options = parser.parse_args()
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
         for job in options.jobs or SIZES:
             for size in SIZES[job]:
-                print(fresh.submit(measure, job, int(size * options.scale)).result(), flush=True)
+                print(
+                    fresh.submit(measure, job, int(size * options.scale), options.precision).result(),
+                    flush=True,
+                )
             if job == "score":
                 print(fresh.submit(job_overhead, int(100 * options.scale)).result(), flush=True)

@@ -31,6 +31,5 @@ for name, detector.templates in (("ours", None), ("theirs", options.templates)):
     span = metrics.span_scores(list(map(metrics.character_overlap, gold, spans)))["f1"]
     print(f"{name}: example F1 {example:.3f}, span F1 {span:.3f}", flush=True)
 moved = abs(scores[0] - scores[1])
-print(
-    f"{sum(flags[0] != flags[1])} of {len(rows)} verdicts differ; scores move by {moved.mean():.3f}, at most {moved.max():.3f}"
-)
+print(f"{sum(flags[0] != flags[1])} of {len(rows)} verdicts differ")
+print(f"Scores move by {moved.mean():.3f}, at most {moved.max():.3f}")

@@ -87,6 +87,7 @@ def gold_spans(labels: object, answer: str, where: str = "") -> list[tuple[int, 
     spans = []
     for label in ordered(f"{where}the labels", labels):
         edges: list[Any] = [label.get("start"), label.get("end")] if isinstance(label, Mapping) else [None]
+        edges = [int(edge) if isinstance(edge, str) and edge.strip().isdecimal() else edge for edge in edges]
         if not all(isinstance(edge, Real) and float(edge).is_integer() for edge in edges):
             raise ValueError(f"{where}each label needs a whole-number start and end, got {label!r}")
         start, end = map(int, edges)

@@ -1,4 +1,4 @@
-"""Passages and chat messages, as RAG and chat frameworks hold them: dicts, or objects with those attributes."""
+"""Passages and chat messages, as frameworks hold them: dicts, or objects with those attributes."""
 
 from collections.abc import Mapping, Sequence
 

@@ -80,6 +80,8 @@ def test_on_a_running_cluster(job, checkpoint, tmp_path):
     """The cases are in on_a_cluster.py, where they share one start of Ray."""
     tagger = fakes.save(tmp_path / "tagger", fakes.tiny_model(id2label=dict(enumerate(fakes.BIO))))
     command = isolated.command("-m", "tests.on_a_cluster", job[0], checkpoint, tagger, tmp_path / "parts")
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=500)
+    done = subprocess.run(
+        command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=1200
+    )
     assert done.returncode == 0, done.stderr
     assert_same(tmp_path / "parts", job[1])

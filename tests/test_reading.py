@@ -174,9 +174,9 @@ def test_a_stray_first_line_does_not_hide_the_rows():
     assert (first.startswith("line 1 is not valid JSON"), rest) == (True, EXPECTED)
 
 
-def test_labels_saved_as_floats_are_read():
+def test_labels_saved_as_floats_or_text_are_read():
     (item,) = AnswerFile(
-        write_rows("a.jsonl", [{"prompt": "p", "answer": "ab", "labels": [{"start": 1.0, "end": 2.0}]}])
+        write_rows("a.jsonl", [{"prompt": "p", "answer": "ab", "labels": [{"start": 1.0, "end": "2"}]}])
     )
     assert item.gold() == [(1, 2)]
 

@@ -157,7 +157,7 @@ def test_bio_words_go_whole(tags, text, expected, mode):
     assert build(tagger(tags, BIO), decode_mode=mode).redact(text).redacted_text == expected
 
 
-@pytest.mark.parametrize("symbol", ["😀", "👉🏽", "❤️", "★", "€", "👩‍💻"])
+@pytest.mark.parametrize("symbol", ["😀", "👉🏽", "❤️", "★", "€", "👩‍💻", "\x1b[1;31m"])
 def test_a_symbol_that_touches_a_name_hides_none_of_it_and_stays(symbol):
     redactor = build(tagger({"bob": "B-PER", "test": "I-PER"}, BIO), output_text_only=True)
     assert redactor.redact(f"hi {symbol}Bob Test{symbol} is") == f"hi {symbol}<PER>{symbol} is"

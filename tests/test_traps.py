@@ -40,7 +40,13 @@ def test_a_misspelt_argument_is_named_with_the_nearest_known_one(build, wrong, r
 def test_so_is_one_that_the_loader_refuses_and_its_own_still_pass(checkpoint):
     with pytest.raises(TypeError, match="unknown argument 'cutoff'"):
         TransformerDetector(checkpoint, cutoff=0.8)
-    options = {"token": False, "use_safetensors": True, "local_files_only": True, "mlp_dropout": 0.25}
+    options = {
+        "token": False,
+        "revision": "main",
+        "use_safetensors": True,
+        "local_files_only": True,
+        "mlp_dropout": 0.25,
+    }
     assert TransformerDetector(checkpoint, **options).model.config.mlp_dropout == 0.25
 
 
@@ -82,18 +88,20 @@ def test_a_job_takes_the_scores_of_a_users_own_detector(tmp_path):
 
 @pytest.mark.real_model  # For its time: mypy reads torch and transformers.
 @pytest.mark.skipif(not find_spec("mypy"), reason="needs the dev extra")
-def test_each_format_has_its_type():
+def test_each_format_has_its_type(tmp_path):
     program = """
 from typing import assert_type
 from lettucedetect import HallucinationDetector, LLMDetector, TransformerDetector
-from lettucedetect.schema import Span, Token
+from lettucedetect.schema import Span, Token, Verdict
 
 assert_type(HallucinationDetector().predict_prompt_batch([], [], output_format="spans"), list[list[Span]])
 assert_type(HallucinationDetector().predict([], "a"), list[Token])
 assert_type(TransformerDetector().predict_batch([], [], None, "tokens", batch_size=2), list[list[Token]])
 assert_type(TransformerDetector().predict([], "a", output_format="spans"), list[Span])
+assert_type(HallucinationDetector().score_batch([], []), list[Verdict])
 assert_type(LLMDetector().predict_prompt("p", "a"), list[Span])
 """
-    command = [sys.executable, "-m", "mypy", "-c", program]
+    (tmp_path / "program.py").write_text(program)
+    command = [sys.executable, "-m", "mypy", tmp_path / "program.py"]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -16,6 +16,7 @@ from lettucedetect.files.outputs import check_target, lock
 from lettucedetect.files.streams import read_text
 from lettucedetect.jobs.pieces import Inputs
 from lettucedetect.jobs.redact import open_output, redact_inputs
+from lettucedetect.schema import Json
 
 _REDACTOR = {
     "--model": flag("a token classifier with BIOES or BIO tags (default: openai/privacy-filter)"),
@@ -28,7 +29,7 @@ _REDACTOR = {
     **shared.BATCH_SIZE,
     **shared.ENGINE,
 }
-_MANY = {"action": "append", "default": []}
+_MANY: Json = {"action": "append", "default": []}
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:

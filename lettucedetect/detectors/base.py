@@ -138,7 +138,10 @@ def _through(by_prompt: Call, by_context: Call, rows: Sequence[Example], request
     except PredictionError as error:
         found, failures = [own or [] for own in error.results], error.failures
     pairs = ((v["spans"], v["score"]) if isinstance(v, dict) else (v, best_confidence(v)) for v in found)
-    return [Outcome(*pair, failures.get(at)) for at, pair in zip(range(len(rows)), pairs, strict=True)]
+    return [
+        Outcome(spans, score, failures.get(at))
+        for at, (spans, score) in zip(range(len(rows)), pairs, strict=True)
+    ]
 
 
 def _verdicts(outcomes: Outcomes) -> list[Verdict]:

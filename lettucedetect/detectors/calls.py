@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Literal, Protocol, TypeVar, cast, overload
 
+from lettucedetect.detectors.base import Found
 from lettucedetect.inputs import Passages, Questions
 from lettucedetect.schema import Span, Token
 
@@ -39,6 +40,9 @@ class Predict(Protocol[Default]):
     @overload
     def __call__(self, context: Passages, answer: str, question: str | None = ...,
                  output_format: Tokens = ..., min_confidence: float = ...) -> list[Token]: ...
+    @overload
+    def __call__(self, context: Passages, answer: str, question: str | None = ...,
+                 output_format: str = ..., min_confidence: float = ...) -> Found: ...
 
 
 class PredictPrompt(Protocol[Default]):
@@ -50,6 +54,9 @@ class PredictPrompt(Protocol[Default]):
     @overload
     def __call__(self, prompt: str, answer: str, output_format: Tokens,
                  min_confidence: float = ...) -> list[Token]: ...
+    @overload
+    def __call__(self, prompt: str, answer: str, output_format: str = ...,
+                 min_confidence: float = ...) -> Found: ...
 
 
 class PredictPromptBatch(Protocol[Default]):
@@ -62,6 +69,9 @@ class PredictPromptBatch(Protocol[Default]):
     @overload
     def __call__(self, prompts: Texts, answers: Texts, output_format: Tokens, min_confidence: float = ...,
                  batch_size: int | None = ..., *, progress: bool | None = ...) -> list[list[Token]]: ...
+    @overload
+    def __call__(self, prompts: Texts, answers: Texts, output_format: str = ..., min_confidence: float = ...,
+                 batch_size: int | None = ..., *, progress: bool | None = ...) -> list[Found]: ...
 
 
 class PredictBatch(Protocol[Default]):
@@ -77,3 +87,7 @@ class PredictBatch(Protocol[Default]):
     def __call__(self, contexts: Iterable[Passages], answers: Texts, questions: Questions = ...,
                  output_format: Tokens = ..., min_confidence: float = ..., batch_size: int | None = ..., *,
                  progress: bool | None = ...) -> list[list[Token]]: ...
+    @overload
+    def __call__(self, contexts: Iterable[Passages], answers: Texts, questions: Questions = ...,
+                 output_format: str = ..., min_confidence: float = ..., batch_size: int | None = ..., *,
+                 progress: bool | None = ...) -> list[Found]: ...

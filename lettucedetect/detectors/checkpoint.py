@@ -43,7 +43,7 @@ class DetectorCheckpoint(loading.Checkpoint):
         self.adapter_folder: Path | None = None
 
     def _find_adapter(self, loader: Loader) -> None:
-        """One on the Hub is downloaded, unless the loader is a test's stand-in. ``revision`` is then its own."""
+        """One on the Hub is downloaded, unless the loader is a stand-in. ``revision`` is then its own."""
         if (
             not self.adapter_folder
             and not os.path.exists(str(self.path))

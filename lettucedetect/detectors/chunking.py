@@ -51,7 +51,7 @@ class Chunker:
                 plan.cut.extend([] if fits else [index])
             elif len(answer) > room // 2 and len(prompt) * len(answer) > max_product:
                 plan.refused[index] = (
-                    f"a context of {len(prompt):,} tokens with an answer of {len(answer):,} costs their product, "
+                    f"{len(prompt):,} tokens of context and {len(answer):,} of answer cost their product, "
                     f"which is over the limit of {max_product:,}; shorten one of them, or raise max_chars"
                 )
             else:

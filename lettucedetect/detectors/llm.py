@@ -1,5 +1,8 @@
 """Detection with a language model as the judge. Imports no torch."""
 
+# The calls' default format differs from the parent's.
+# mypy: disable-error-code="type-abstract, assignment"
+
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -8,6 +11,7 @@ from typing import Any, Literal
 from lettucedetect import checks
 from lettucedetect.detectors import calls
 from lettucedetect.detectors.base import Found, Outcomes, Request, best_confidence, confident
+from lettucedetect.detectors.calls import with_spans_by_default
 from lettucedetect.detectors.judge import quotes
 from lettucedetect.detectors.judge.cache import ReplyCache
 from lettucedetect.detectors.judge.prompt import SYSTEM, Judge, read_examples
@@ -91,12 +95,12 @@ class LLMDetector(Pipeline):
         self._cache = None if cache_file is False else ReplyCache(cache_file)
         self.client = make_llm_client(provider, **client_kwargs) if client is None else client
 
-    predict = calls.with_spans_by_default(Pipeline.predict, calls.Predict[Span])
-    predict_prompt = calls.with_spans_by_default(Pipeline.predict_prompt, calls.PredictPrompt[Span])
-    predict_prompt_batch = calls.with_spans_by_default(
+    predict = with_spans_by_default(Pipeline.predict, calls.Predict[Span])
+    predict_prompt = with_spans_by_default(Pipeline.predict_prompt, calls.PredictPrompt[Span])
+    predict_prompt_batch = with_spans_by_default(
         Pipeline.predict_prompt_batch, calls.PredictPromptBatch[Span]
     )
-    predict_batch = calls.with_spans_by_default(Pipeline.predict_batch, calls.PredictBatch[Span])
+    predict_batch = with_spans_by_default(Pipeline.predict_batch, calls.PredictBatch[Span])
 
     def result_settings(self) -> Json:
         return {

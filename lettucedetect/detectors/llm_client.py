@@ -105,18 +105,15 @@ class OpenAIClient(LLMClient):
         except Exception as error:
             said = getattr(getattr(error, "response", None), "text", "")
             status = f"status {error.status_code}, " if hasattr(error, "status_code") else ""
-            cause = f"{type(error).__name__} from {self.endpoint}: {status}{' '.join((said or str(error)).split())}"
+            reason = " ".join((said or str(error)).split())
+            cause = f"{type(error).__name__} from {self.endpoint}: {status}{reason}"
         else:
             choices = getattr(reply, "choices", None)
-            # A reply that ran out of tokens holds a draft at best.
-            return (
-                (text_in(choices[0].message) or "")
-                if choices and choices[0].finish_reason != "length"
-                else ""
-            )
-        for (
-            secret
-        ) in self._secrets:  # Servers echo keys. Raising out here also keeps the original off the traceback.
+            if not choices or choices[0].finish_reason == "length":  # That is a draft at best.
+                return ""
+            return text_in(choices[0].message) or ""
+        # Servers echo keys in their errors. Raising out here also keeps the original off the traceback.
+        for secret in self._secrets:
             cause = cause.replace(secret, "[key]")
         advice = "; temperature=None leaves it out" * ("temperature" in cause and temperature is not None)
         raise RuntimeError(cause[:2000] + advice)

@@ -1,5 +1,7 @@
 """The built-in detectors' spine: examples in, and one outcome for each out. Every call is a view of it."""
 
+# mypy: disable-error-code="type-abstract"
+
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 

@@ -1,6 +1,7 @@
 """Load a checkpoint with forced attention and precision, and say what was loaded."""
 
 import hashlib
+import inspect
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,7 @@ from transformers import (
     AutoModel,
     AutoModelForTokenClassification,
     AutoTokenizer,
+    PreTrainedConfig,
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
@@ -27,7 +29,8 @@ Options = Mapping[str, Any]  # For transformers' loaders and the Hub.
 @contextmanager
 def known_keywords(options: Options, taker: Callable[..., object]) -> Iterator[None]:
     """Only the loaders know all that they take, so an unlikely keyword is named after they refuse it."""
-    checks.no_typos(options, taker)
+    theirs = {*inspect.signature(PreTrainedModel.from_pretrained).parameters, *vars(PreTrainedConfig())}
+    checks.no_typos([name for name in options if name not in theirs], taker)
     try:
         yield
     except OSError as error:

@@ -53,8 +53,8 @@ class Roles:
         matches = {role: found for role in NAMES if (found := self._matches(role, names))}
         for role, found in matches.items():
             if len(found) > 1:
-                wanted = filter(is_filled, found) if role == "answer" else islice(filter(is_filled, found), 1)
-                filled = {key_of(name) for name in wanted}
+                rivals = islice(filter(is_filled, found), None if role == "answer" else 1)
+                filled = {key_of(name) for name in rivals}
                 matches[role] = [name for name in found if key_of(name) in filled] or found
         if (
             {"prompt", "context"} <= matches.keys()

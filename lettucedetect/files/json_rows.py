@@ -30,7 +30,9 @@ def read_document(document: object, is_header: IsHeader) -> Iterator[Record]:
 
 def holds_rows(document: Json, is_header: IsHeader) -> bool:
     rows = _rows_in(document, is_header)
-    return isinstance(rows, list) and any(isinstance(row, dict) and is_header(list(row)) for row in rows)
+    return isinstance(rows, list) and any(
+        isinstance(row, dict) and (is_header([*row]) or "messages" in row) for row in rows
+    )
 
 
 def parsed(text: str, where: str, limit: float = float("inf")) -> object:
@@ -67,7 +69,7 @@ def _rows_in(document: Json, is_header: IsHeader) -> object:
     """pandas' orientations, a dict of columns, a list under one key, or a single row."""
     values = list(document.values())
     if values and all(isinstance(value, dict) for value in values):
-        if not is_header(list(document)):
+        if not is_header(list(document)) and "messages" not in document:
             return values
         index = dict.fromkeys(key for column in values for key in column)
         return [{name: column.get(key) for name, column in document.items()} for key in index]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 from zipfile import ZipFile
 
 from lettucedetect.files.delimited import IsHeader
@@ -30,7 +30,7 @@ _SUFFIXES = (*_TABLES, *_JSON, ".txt", ".parquet", ".xlsx", ".gz", ".zip")
 def read_records(
     source: Source, is_header: IsHeader, split: str | None, encoding: str | None
 ) -> Iterator[Record]:
-    """Yield each row, or an error in its place. Only a JSON document or a workbook is held in memory whole."""
+    """Yield each row, or an error in its place. Only a JSON document or a workbook is held whole."""
     return (with_conversation(record, is_header) for record in _records(source, is_header, split, encoding))
 
 
@@ -65,13 +65,14 @@ def _file(
     if magic == b"PAR1":
         yield from _of_split(_parquet(whole), split)
         return
-    names = [name for name in (archive := ZipFile(whole)).namelist() if not re.search(r"^__MACOSX/|/$", name)]
+    archive = ZipFile(whole)
+    names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
     if "xl/workbook.xml" in names:
         from lettucedetect.files.workbooks import read_workbook
 
         yield from read_workbook(whole, is_header, split)
     elif len(names) == 1:
-        member = io.BufferedReader(cast(io.RawIOBase, archive.open(names[0])), 1 << 16)
+        member = io.BufferedReader(cast(Any, archive.open(names[0])), 1 << 16)
         yield from _file(member, source, suffix_of(names[0]), is_header, split, encoding)
     else:
         raise ValueError(
@@ -90,16 +91,12 @@ def _text(text: io.TextIOWrapper, suffix: str, is_header: IsHeader) -> Iterator[
     top, opening = top[1:], top[-1].lstrip()
     if suffix in _TABLES or not (opening.startswith(("{", "[")) or suffix in _JSON):
         yield from read_delimited(chain(top, lines), is_header)
-    elif top and len(top[-1]) > MAX_LINE:
-        is_array = suffix == ".json" and opening.startswith("[")  # Saved on one line, it is still many rows.
-        rows = (
-            read_document(parsed(opening + text.read(), "it"), is_header)
-            if is_array
-            else read_lines(chain(top, lines))
-        )
-        yield from rows
-    else:
+    elif not top or len(top[-1]) <= MAX_LINE:
         yield from _json(top, opening.rstrip(), lines, is_header)
+    elif suffix == ".json" and opening.startswith("["):  # Saved on one line, it is still many rows.
+        yield from read_document(parsed(opening + text.read(), "it"), is_header)
+    else:
+        yield from read_lines(chain(top, lines))
 
 
 def _json(top: list[str], opening: str, lines: Iterator[str], is_header: IsHeader) -> Iterator[Record]:

@@ -78,7 +78,7 @@ def _record(header: Sequence[str], line: int, cells: Sequence[str]) -> Record:
 
 
 def listed_in(value: object) -> object:
-    """The list of strings or objects that JSON, Python or numpy wrote into a cell. Other values pass through."""
+    """The list of strings or objects that JSON, Python or numpy wrote into a cell, else the value."""
     if not isinstance(value, Cell):
         return value
     if _STRING_LIST.fullmatch(text := value.strip()):

@@ -28,6 +28,15 @@ COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
     ".xz": (rb"\xfd7zXZ", lzma.open),
 }
 _BLOCK = 1 << 16
+# What programs save today. Among all that it knows, chardet takes a few accents for a DOS code page.
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
+]
+_ENCODINGS += [*(f"cp{n}" for n in (874, 932, 949, *range(1250, 1259))), "gb18030", "big5hkscs"]
+_ENCODINGS += ["euc_jis_2004", "koi8-r", "mac-roman"]
 
 
 def name_of(source: Source) -> str:
@@ -74,9 +83,8 @@ def open_text(stream: io.BufferedReader, source: Source, encoding: str | None) -
                 (block for block in iter(lambda: stream.read(_BLOCK), b"") if not block.isascii()), sample
             )
             stream.seek(0)
-        if not (encoding := chardet.detect(sample, prefer_superset=False)["encoding"]):
-            raise ValueError(f"{name_of(source)} is not text, or needs its encoding named with encoding=...")
-        encoding = codecs.lookup(encoding).name.replace("ascii", "utf-8")
+        found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]  # None for a coloured log.
+        encoding = codecs.lookup(found or "utf-8").name.replace("ascii", "utf-8")
         if not encoding.startswith("utf-8"):
             warnings.warn(
                 f"{name_of(source)} is read as {encoding}; encoding=... names another", stacklevel=1
@@ -91,7 +99,7 @@ def lines_of(text: io.TextIOWrapper, limit: int = MAX_LINE) -> Iterator[str]:
     """A longer line comes cut to ``limit + 1`` characters, for the caller to refuse, and is never held."""
     while line := text.readline(limit + 1):
         yield line
-        while len(line) > limit and not line.endswith("\n"):
+        while len(line) > limit and not line.endswith(("\n", "\r")):
             line = text.readline(limit + 1)
 
 

@@ -52,7 +52,7 @@ def evaluate_detector_char_level(detector: Detector, samples: Samples) -> dict[s
 
 def print_metrics(metrics: Json) -> None:
     """Print the result of any of the evaluations."""
-    classes = {name: metrics[name] for name in ("hallucinated", "supported") if name in metrics}
+    classes: Json = {name: metrics[name] for name in ("hallucinated", "supported") if name in metrics}
     print(f"{'':<14}{'precision':>10}{'recall':>10}{'f1':>10}")
     for name, scores in (classes or {"characters": metrics}).items():
         print(f"{name:<14}{scores['precision']:>10.4f}{scores['recall']:>10.4f}{scores['f1']:>10.4f}")

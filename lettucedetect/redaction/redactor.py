@@ -30,8 +30,8 @@ from lettucedetect.redaction.tags import TagSet
 from lettucedetect.redaction.vault import Vault, lookalikes
 from lettucedetect.redaction.viterbi import Moves, viterbi
 from lettucedetect.redaction.windows import stitched_scores
-from lettucedetect.redaction.words import places_of, without_symbols, word_at
-from lettucedetect.schema import PredictionError
+from lettucedetect.redaction.words import places_of, without_colours, without_symbols, word_at
+from lettucedetect.schema import Json, PredictionError
 
 Redacted = Any  # A `RedactionResult`, or a string with ``output_text_only``.
 
@@ -113,8 +113,8 @@ class Redactor(EngineOwner):
         elif tokenizer is None:
             raise TypeError("a live model needs its tokenizer too")
         else:
-            checks.no_typos(kwargs, type(self))
-            self._own(engine.adopt(model))
+            with loading.known_keywords(kwargs, type(self)):
+                self._own(engine.adopt(model))
         self.tokenizer = tokenizer
         is_short = loading.usable_length(self.model, _WINDOW) < _WINDOW
         self.context_window_length = int(context_window_length or (_SHORT_WINDOW if is_short else _WINDOW))
@@ -135,7 +135,8 @@ class Redactor(EngineOwner):
         self, text: str, *, decode: DecodeOptions | None = None, vault: Vault | None = None
     ) -> Redacted:
         """Redact one text. With a ``vault``, placeholders are numbered, and can be restored."""
-        return self.redact_many([text], decode=decode, vault=vault)[0]
+        added: Json = {"vault": vault} if vault else {}  # A subclass's redact_many need not know it.
+        return self.redact_many([text], decode=decode, **added)[0]
 
     def redact_many(
         self,
@@ -200,7 +201,8 @@ class Redactor(EngineOwner):
         if size < 1:
             raise ValueError(f"context_window_length={self.context_window_length} leaves no room for text")
         try:
-            read = list(map(without_symbols, texts)) if encoder.loses_words else texts
+            plain = list(map(without_colours, texts))
+            read = list(map(without_symbols, plain)) if encoder.loses_words else plain
             encoded = encoder.words(read)
             scores = stitched_scores(engine, encoder, [tokens.ids for tokens, _ in encoded], size)
         except Exception as error:  # Only the engine's own message is known to quote no text.
@@ -220,10 +222,10 @@ class Redactor(EngineOwner):
                 else ()
             )
             tagged = places_of(
-                text, offsets, (e for e in entities if e[0] in self.labels), self.trim_whitespace
+                plain[at], offsets, (e for e in entities if e[0] in self.labels), self.trim_whitespace
             )
             places = merged(
-                self._rules.apply(text, tagged, self.labels) + (lookalikes(text) if vault else [])
+                self._rules.apply(plain[at], tagged, self.labels) + (lookalikes(text) if vault else [])
             )
             result = (
                 None

@@ -8,6 +8,12 @@ from lettucedetect.engine.rows import Ints, whole_characters
 from lettucedetect.redaction.results import Place
 
 _UNUSUAL = re.compile(r"[^\w\x00-\x7f]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+
+
+def without_colours(text: str) -> str:
+    """A terminal's colour code ends in a letter, which would join the name after it."""
+    return _COLOUR.sub(lambda code: " " * len(code[0]), text)
 
 
 def without_symbols(text: str) -> str:

@@ -162,7 +162,7 @@ class _Watcher(TrainerCallback):
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
-        newest = Path(args.output_dir, f"checkpoint-{state.global_step}")
+        newest = Path(str(args.output_dir), f"checkpoint-{state.global_step}")
         (newest / _COMPLETE).touch()
         for older in set(newest.parent.glob("checkpoint-*")) - {newest}:
             shutil.rmtree(older)

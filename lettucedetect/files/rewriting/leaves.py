@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from lettucedetect.files.columns import key_of
@@ -108,7 +108,7 @@ def cell_leaves(row: Row, layout: Layout) -> Iterator[Leaf]:
             )
             at = end + 2
         else:
-            yield Leaf(cell, at.__add__, lambda new: _as_cell(new, layout.delimiter))
+            yield Leaf(cell, at.__add__, str if row.is_literal else partial(_as_cell, layout.delimiter))
             at += len(cell) + 1
 
 
@@ -165,6 +165,6 @@ def _offsets(character: re.Pattern[str], raw: str, start: int, end: int) -> Call
     return lambda at: starts()[at]
 
 
-def _as_cell(text: str, delimiter: str) -> str:
+def _as_cell(delimiter: str, text: str) -> str:
     needs_quotes = text.startswith('"') or any(mark in text for mark in (delimiter, "\n", "\r"))
     return '"' + text.replace('"', '""') + '"' if needs_quotes else text

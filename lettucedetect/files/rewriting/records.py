@@ -37,9 +37,8 @@ class Cutter:
 
     def as_plain(self, text: io.TextIOWrapper) -> Iterator[Record]:
         if self.by_line:
-            yield from (
-                _record(line, number) for number, line in enumerate(self._lines(text, self.max_chars), 1)
-            )
+            lines = enumerate(self._lines(text, self.max_chars), 1)
+            yield from (_record(line, number) for number, line in lines)
         else:
             whole = _checked(text.read(self.max_chars + 1), 1)
             yield Record(whole, [leaves.plain(whole)])
@@ -64,11 +63,7 @@ class Cutter:
         """A log can have lines of JSON among lines of text."""
         run, size, number = list[str](), 0, 0
         for number, line in enumerate(lines, 1):
-            opening = line.lstrip("\ufeff \t")[:1]
-            could_be = all_json or re.match(r'\s*\{"[^"]*":', line)
-            if opening.strip() and (
-                could_be or (opening in "{[" + '"' * self.by_line and '"' in line and leaves.is_json(line))
-            ):
+            if line.strip() and (all_json or self._is_json_line(line)):
                 yield from [_record("".join(run), number - 1)] if run else ()
                 run, size = [], 0
                 yield self._json(line, number)
@@ -81,6 +76,14 @@ class Cutter:
                     break  # The job refuses it.
         if run or not (number or self.by_line or all_json):
             yield Record(whole := "".join(run), [leaves.plain(whole)])
+
+    def _is_json_line(self, line: str) -> bool:
+        """A torn one with escapes counts too, to be refused: as text, a name behind one would be missed."""
+        if re.match(r'\s*\{"[^"]*":.*\\', line):
+            return True
+        return (
+            line.lstrip("\ufeff \t")[:1] in "{[" + '"' * self.by_line and '"' in line and leaves.is_json(line)
+        )
 
     def _json(self, raw: str, number: int) -> Record:
         if not leaves.is_json(raw):
@@ -106,7 +109,10 @@ class Cutter:
                     self.fields.select((name,))
                 # The first row may be data. Only one of plain identifiers is sure to be a header.
                 is_sure = self.fields or all(leaves.IDENTIFIER.fullmatch(name) for name in header)
-                yield record._replace(leaves=[] if is_sure else cells, is_header=True)
+                found = [
+                    leaf for cell in cells if not is_sure for leaf in leaves.opened(cell, self.fields, ())
+                ]
+                yield record._replace(leaves=found, is_header=True)
             elif self.fields and any(cell.strip() for cell in row.cells[len(header) :]):
                 raise ValueError(
                     f"line {row.line} has more cells than the header, so its columns can't be told"
@@ -137,7 +143,7 @@ def _checked(text: str, first_line: int) -> str:
     if found := re.search("\0", text) or (not text.isascii() and UNDECODED.search(text)):
         line = first_line + text.count("\n", 0, found.start())
         raise ValueError(
-            f"line {line} has bytes that are no text in its encoding; name that with encoding=..."
+            f"line {line} has bytes that are not text in its encoding; name that with encoding=..."
         )
     return text
 

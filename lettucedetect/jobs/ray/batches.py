@@ -90,7 +90,7 @@ class RayRedactor:
         return _extend(table.drop_columns(self._column), self._prefix, _REDACTED, found)
 
 
-def _table(batch: object, prefix: str, added: Mapping[str, pa.DataType]) -> pa.Table:
+def _table(batch: Any, prefix: str, added: Mapping[str, pa.DataType]) -> pa.Table:
     """Any of Ray's batch formats as Arrow, which alone can say the type of an empty list."""
     if isinstance(batch, Mapping):
         batch = pa.table({name: list(v) if getattr(v, "ndim", 1) > 1 else v for name, v in batch.items()})

@@ -24,6 +24,7 @@ from lettucedetect.files.answers import AnswerFile, Item
 from lettucedetect.jobs.ray.cluster import Pool, claim_resources
 from lettucedetect.jobs.scorer import ROWS_AT_ONCE, LocalScorer, Tick, batched
 from lettucedetect.models.inference import HallucinationDetector
+from lettucedetect.outcomes import Outcome
 from lettucedetect.schema import Json
 
 _BLOCKS_EACH = 16  # A small input is cut finer, so that the workers finish together.
@@ -119,10 +120,14 @@ class _Worker:
 
     def __call__(self, batch: Json) -> dict[str, list[bytes]]:
         items: list[Item] = pickle.loads(*batch["items"])
-        if ray.get(self._attempts.begin.remote(items[0].row)) > _ATTEMPTS:
-            raise RuntimeError(f"the rows from {items[0].row} on killed their worker {_ATTEMPTS} times")
         with warnings.catch_warnings(record=True, action="always") as caught:  # Those of no one row.
-            outcomes = self._scorer.score(items)
+            if ray.get(self._attempts.begin.remote(items[0].row)) <= _ATTEMPTS:
+                outcomes = self._scorer.score(items)
+            else:
+                outcomes = [
+                    Outcome(error=f"these rows killed their worker {_ATTEMPTS} times", gave_up=True)
+                    for _ in items
+                ]
         rows, warned = [item.row for item in items], [warning.message for warning in caught]
         return {"scored": [pickle.dumps((rows, outcomes, warned))]}
 

@@ -27,7 +27,7 @@ class Draft(NamedTuple):
 
 @cache
 def phrases(name: str) -> Json:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+    return tomllib.loads(Path(__file__).parent.joinpath(f"{name}.toml").read_text("utf-8"))
 
 
 def choose(patterns: str | Sequence[str], rng: random.Random) -> Template:
