@@ -3,6 +3,7 @@ from .datasets.samples import HallucinationData as HallucinationData
 from .datasets.samples import HallucinationSample as HallucinationSample
 from .detectors.llm import LLMDetector as LLMDetector
 from .detectors.transformer import TransformerDetector as TransformerDetector
+from .jobs.compare import compare_runs as compare_runs
 from .jobs.ray.batches import RayDetector as RayDetector
 from .jobs.ray.batches import RayRedactor as RayRedactor
 from .jobs.score import score_file as score_file
@@ -15,5 +16,6 @@ from .redaction.results import RedactionResult as RedactionResult
 from .redaction.vault import Vault as Vault
 from .schema import PredictionError as PredictionError
 from .schema import RowWarning as RowWarning
+from .serving.detector import AsyncDetector as AsyncDetector
 
 __version__: str

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from lettucedetect import checks
-from lettucedetect.schema import EndpointError, PredictionError, RowWarning
+from lettucedetect.schema import EndpointError, PredictionError, RowWarning, Sentence
 
 T = TypeVar("T")
 
@@ -19,6 +19,10 @@ class Outcome(Generic[T]):
     error: str | None = None
     notes: list[str] = field(default_factory=list)
     gave_up: bool = False
+    tokens: Sequence[
+        tuple[int, int, float]
+    ] = ()  # Each one's start, end and score, until sentences use them.
+    sentences: list[Sentence] | None = None
 
 
 def warn_of(outcomes: Iterable[tuple[int, Outcome[T]]]) -> None:

@@ -28,6 +28,27 @@ class Span(TypedDict):
     subcategory: NotRequired[str]
 
 
+class Evidence(TypedDict):
+    """A source sentence or field, with ``text == passages[passage][start:end]``. A prompt is passage 0."""
+
+    passage: int
+    start: int
+    end: int
+    text: str
+
+
+class Sentence(TypedDict):
+    """A sentence, list item or table row of an answer. Its spans' offsets are into the whole answer."""
+
+    start: int
+    end: int
+    text: str
+    score: float
+    flagged: bool
+    spans: list[Span]
+    evidence: list[Evidence]
+
+
 class Verdict(TypedDict):
     """An answer's spans, and a score from 0 to 1 that ranks it against other answers."""
 
@@ -43,6 +64,7 @@ class Result(TypedDict):
     spans: NotRequired[list[Span]]
     score: NotRequired[float]
     hallucinated: NotRequired[bool | None]
+    sentences: NotRequired[list[Sentence]]
     empty: NotRequired[bool]
     error: NotRequired[str]
 
@@ -53,6 +75,10 @@ def name_rows(rows: Iterable[int]) -> str:
     named = ", ".join(map(str, ordered[:_ROWS_NAMED]))
     rest = f" and {len(ordered) - _ROWS_NAMED} more" if len(ordered) > _ROWS_NAMED else ""
     return f"row{'s' * (len(ordered) > 1)} {named}{rest}"
+
+
+class InputError(ValueError):
+    """A row that only the tokenizer could show to be past a limit."""
 
 
 class PredictionError(RuntimeError):

@@ -21,6 +21,9 @@ PLAIN = {
     "benchmarks/scaling.py redact --scale 0.01": "redact 1,000:",
     "benchmarks/precision.py rows.jsonl int8": "| int8 |",
     f"benchmarks/wording.py rows.jsonl {ROOT}/lettucedetect/prompts": "0 of 2 verdicts differ",
+    "benchmarks/everyday.py starter --nli --rows rows.jsonl": "| Mistakes caught | 100% | 100% |",
+    "benchmarks/evidence.py cited.jsonl --timed 1": "1 lines: ours 100.0%",
+    "benchmarks/serving.py --rows 2 --rounds 1 --overload 0.2": "Against stock:",
     "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',
 }
 ON_RAY = {
@@ -40,6 +43,7 @@ def run(tmp_path):
         "spans": [{"start": 0, "end": 12, "label": "PERSON"}],
     }
     fakes.write_rows(tmp_path / "rows.jsonl", [row] * 2)
+    fakes.write_rows(tmp_path / "cited.jsonl", [row | {"answer": "She was born in 1815 (passage 1)."}])
 
     def output(command, wrap=lambda *arguments: [sys.executable, *arguments], **environment):
         script, *arguments = command.split()

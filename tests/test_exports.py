@@ -184,7 +184,7 @@ def test_labels_count_the_crlfs_of_their_cell():
             [["prompt", "answer", "labels"], ["p", answer, '[{"start": 16, "end": 19}]']]
         )
     (item,) = AnswerFile("a.csv")
-    assert [item.answer[start:end] for start, end in item.gold()] == [answer[16:19]] == ["410"]
+    assert [item.answer[start:end] for start, end in item.gold().spans] == [answer[16:19]] == ["410"]
 
 
 def test_a_header_cell_can_have_two_lines():

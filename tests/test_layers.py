@@ -9,11 +9,11 @@ LAYERS = [
     {"schema"},
     {"checks", "exports"},
     {"prompts", "inputs", "outcomes"},
-    {"engine", "files"},
+    {"engine", "files", "sentences"},
     {"detectors", "redaction", "datasets", "evaluation"},
     {"models"},
     {"training"},
-    {"jobs"},
+    {"jobs", "serving"},
     {"cli"},
     {"__main__", "__init__"},
 ]

@@ -178,7 +178,7 @@ def test_labels_saved_as_floats_or_text_are_read():
     (item,) = AnswerFile(
         write_rows("a.jsonl", [{"prompt": "p", "answer": "ab", "labels": [{"start": 1.0, "end": "2"}]}])
     )
-    assert item.gold() == [(1, 2)]
+    assert item.gold().spans == [(1, 2)]
 
 
 def test_cp1252_is_noticed_late_in_a_file_and_another_encoding_can_be_named():

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from lettucedetect import score_file
+from lettucedetect import compare_runs, score_file
 from tests.fakes import flagging, write_rows
 
 HOSTILE = "</script><img src=x onerror=\"document.title='hacked'\"><!-- {{data}}"
@@ -109,14 +109,63 @@ def test_what_a_reader_sees(report, show):
 
 
 @pytest.mark.browser
-def test_ten_thousand_rows_are_shown_a_page_at_a_time(report, show):
-    page = show(
-        report(
-            [{"id": f"n{n}", "prompt": "sky", "answer": "blue" if n % 9 else "red"} for n in range(10_000)]
-        )
-    )
+def test_a_click_on_a_sentence_shows_its_evidence_in_place(report, show):
+    rows = [{"context": ["cafe", f"The sky is blue {HOSTILE}"], "answer": "😀 The sky is red. Paris is big."}]
+    page = show(report(rows, sentences=True))
+    assert page.inner_text("#model").endswith("threshold 0.5")
+    assert not page.is_visible("#accuracy")
+    first, second = page.locator(".sentence").all()
+    first.click()
+    assert page.inner_text(".sentence + .evidence").endswith(f"Passage 2The sky is blue {HOSTILE}")
+    first.click()
+    second.press("Enter")
+    assert "Nothing in the sources" in page.inner_text(".evidence")
+    assert page.locator("img").count() == 0
+
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    return page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.browser
+def test_ten_thousand_labelled_rows_on_a_phone(report, show):
+    rows = [
+        {
+            "id": f"n{n}",
+            "prompt": "sky",
+            "answer": "blue" if n % 10 else "red " + "x" * 99,
+            "labels": n % 4 == 0,
+        }
+        for n in range(10_000)
+    ]
+    page = show(report(rows))
+    assert fits_a_phone(page)
     assert page.inner_text("#shown").startswith("Showing 100 of 10,000")
+    assert page.locator("#precision b, #recall b").all_inner_texts() == ["50.0%", "20.0%"]
+    assert page.get_attribute("#chosen", "d") == "M20 50h0"
+    assert page.get_attribute("#line", "d") == "M20 50L100 75L100 75"
     page.click("#more")
     assert page.locator("article").count() == 200
-    page.fill("#search", "n9998")
-    assert page.locator("article b").all_inner_texts() == ["n9998"]
+    for kind, count in ("miss", "2,000"), ("false alarm", "500"):
+        page.select_option("#show", kind)
+        assert f"of {count}," in page.inner_text("#shown")
+    page.fill("#search", "n9990")
+    assert page.locator("article b").all_inner_texts() == ["n9990"]
+
+
+@pytest.mark.browser
+def test_two_runs_side_by_side(detect, show, tmp_path):
+    runs = {"old": ["blue", "red", HOSTILE], "new": ["blue", "blue", f"red {HOSTILE}"]}
+    for name, answers in runs.items():
+        rows = [
+            {"id": f"{HOSTILE}{n}", "prompt": "sky", "answer": answer} for n, answer in enumerate(answers)
+        ]
+        score_file(detect(flagging(red=0.9)), write_rows(tmp_path / f"{name}.jsonl", rows), tmp_path / name)
+    compare_runs(tmp_path / "old", tmp_path / "new", report=tmp_path / "r.html")
+    page = show(tmp_path / "r.html")
+    assert page.locator(".status").all_inner_texts() == ["worse", "better", "same verdict"]
+    old, new = page.locator(".answer").all()[:2]
+    assert (old.inner_text(), new.inner_text(), page.locator("img").count()) == (HOSTILE, f"red {HOSTILE}", 0)
+    assert old.bounding_box()["y"] == new.bounding_box()["y"]
+    assert fits_a_phone(page)

@@ -3,13 +3,14 @@
 import json
 import random
 import re
+from itertools import chain
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lettucedetect.inputs import Context, Example
-from lettucedetect.training.pairs import Pair, hold_out
+from lettucedetect.training.pairs import Judged, Pair, hold_out
 from lettucedetect.training.synthetic import listings, make_pairs, records
 from lettucedetect.training.synthetic.listings import hours
 from lettucedetect.training.synthetic.prose import Corpus
@@ -45,7 +46,7 @@ def drafted(make, count=300):
 @given(seed=st.integers(0, 1000))
 def test_no_source_is_on_both_sides(make, seed):
     pairs = [make(row // 3, row % 3)._replace(row=row) for row in range(60)]
-    training, held = hold_out(pairs, 0.15, random.Random(seed))
+    (training,), (held,) = hold_out([pairs], [0.15], random.Random(seed))
     assert (len(training), len(held)) == (51, 9)
     assert not {p.row // 3 for p in training} & {p.row // 3 for p in held}
 
@@ -53,9 +54,21 @@ def test_no_source_is_on_both_sides(make, seed):
 def test_both_sides_get_spans_or_it_says_why_not():
     pairs = [pair([f"text {n}"], spans=[(0, 1)] * (n < 2)) for n in range(30)]
     for seed in range(10):
-        assert all(any(p.spans for p in side) for side in hold_out(pairs, 0.1, random.Random(seed)))
+        assert all(any(p.spans for p in side) for (side,) in hold_out([pairs], [0.1], random.Random(seed)))
     with pytest.raises(ValueError, match="but 1 of the 29 found"):
-        hold_out(pairs[1:], 0.1, random.Random(0))
+        hold_out([pairs[1:]], [0.1], random.Random(0))
+
+
+def test_each_file_gives_its_share_and_a_source_in_two_files_stays_whole():
+    first, second = ([pair([f"{name} {n}"]) for n in range(size)] for name, size in (("a", 100), ("b", 20)))
+    training, held = hold_out([first, second, first[:5]], [0.1, 0.1, 1], random.Random(0))
+    assert list(map(len, held)) == [10, 2, 5]
+    assert not any(p in training[0] for p in first[:5])
+
+
+def test_a_verdict_on_a_whole_answer_never_labels_an_excerpt():
+    answer = "The ferry carries 240 people. It has a cinema."
+    assert Corpus([Judged(*pair([PASSAGE], answer, [(0, len(answer))]))], random.Random(0)).answers == []
 
 
 def test_in_quotations_exactly_what_was_changed_is_labelled():
@@ -113,7 +126,7 @@ def test_hours_that_are_not_the_weeks_are_labelled():
 
 def test_listings_are_made_only_when_asked_for():
     for asked in (False, True):
-        made = make_pairs([pair([PASSAGE])], 60, random.Random(0), asked)
+        made = chain(*make_pairs([pair([PASSAGE])], 150, random.Random(0), asked))
         assert any("attributes" in p.example.evidence for p in made) == asked
 
 
@@ -122,5 +135,6 @@ def test_any_text_gives_pairs_with_spans_inside_their_answers(context, answer, s
     made = make_pairs(
         [pair([context, PASSAGE + context], answer, [(0, len(answer) // 2)])], 40, random.Random(seed), True
     )
+    made = list(chain(*made))
     assert len(made) == 40
     assert all(0 <= start < end <= len(p.example.answer) for p in made for start, end in p.spans)

@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -16,6 +17,8 @@ from transformers import BertConfig, BertForMaskedLM, ModernBertForMaskedLM
 from lettucedetect import RowWarning, TransformerDetector, train_file
 from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.rows import encoder_for
+from lettucedetect.training.loss import summed_loss
+from lettucedetect.training.steps import SOMEWHERE, Labelled
 from tests import fakes
 
 QUICK = {"epochs": 1, "step_tokens": 400, "device": "cpu"}
@@ -244,7 +247,63 @@ def test_the_command_prints_the_figures(encoder, data, tmp_path, capsys):
 
     assert main(["train", str(data), "-o", str(tmp_path / "m"), "--base", encoder, "--epochs", "1"]) == 0
     record = json.loads((tmp_path / "m" / "lettucedetect.json").read_text())
-    assert capsys.readouterr().out == (
-        "Trained on 136 rows. On 24 held-out rows, at threshold {:.2f}: example F1 {example_f1:.3f}, "
-        "span F1 {span_f1:.3f}\n".format(record["threshold"], **record["validation"])
+    out, f1 = capsys.readouterr().out, record["validation"]["example_f1"]
+    assert out.startswith(
+        f"Trained on 136 rows. At threshold {record['threshold']:.2f}:\n\nHeld out: 24 answers"
     )
+    assert f"{f1:.3f} (" in out
+
+
+def test_several_files_are_read_by_their_weights_and_reported_apart(encoder, tmp_path, capsys):
+    from lettucedetect.cli.main import main
+
+    sizes = {"big": 100, "small": 20, "own": 10}
+    files = [fakes.write_rows(tmp_path / f"{n}.jsonl", toy_rows(size, size)) for n, size in sizes.items()]
+    flags = ["--weights", "0.5", "2", "0", "--validation", "0.2", "--epochs", "1", "--base", encoder]
+    assert main(["train", *map(str, files), "-o", str(tmp_path / "m"), *flags]) == 0
+    out = capsys.readouterr().out
+    assert out.startswith(f"Trained on {80 // 2 + 16} rows.")
+    for title, rows in zip(["Held out", *files], (34, 20, 4, 10), strict=True):
+        assert f"{title}: {rows} answers" in out
+    for weights, cause in ([1], "one number for each"), ([0, 0, 0], "above 0"), ([1, -1, 1], "a weight"):
+        with pytest.raises(ValueError, match=cause):
+            train_file(files, tmp_path / "n", base="unused", weights=weights)
+
+
+def test_verdicts_on_whole_answers_teach_where_the_mistake_is(encoder, tmp_path):
+    rows = [row | {"labels": bool(row["labels"])} for row in toy_rows(160)]
+    result = train_file(
+        fakes.write_rows(tmp_path / "rows.jsonl", rows), tmp_path / "m", base=encoder, **THOROUGH
+    )
+    assert result.example_f1 > 0.9
+    assert result.span_f1 is None
+
+
+def test_only_the_highest_token_of_a_judged_answer_is_pushed_up():
+    logits = torch.tensor([[1.0, 0.0], [0.0, 0.5], [2.0, 0.0]], requires_grad=True)
+    summed_loss(logits, [Labelled(None, np.full(3, SOMEWHERE))]).backward()
+    assert logits.grad[:, 1].sign().tolist() == [0, -1, 0]
+
+
+def test_a_further_stage_holds_out_the_same_sources_and_draws_other_rows(trained, data, tmp_path):
+    records = []
+    for name, base in ("a", trained[0]), ("b", tmp_path / "a"):
+        train_file(data, tmp_path / name, base=base, weights=[0.3], learning_rate=1e-6, **QUICK)
+        records.append(json.loads((tmp_path / name / "lettucedetect.json").read_text()))
+    assert records[0]["run"]["plan"] != records[1]["run"]["plan"]
+    assert records[0]["validation"]["held_out"] == records[1]["validation"]["held_out"]
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_bf16_is_taken_where_the_cpu_has_it_and_learns_the_same(encoder, data, tmp_path, cpu_with, full):
+    options = {"base": encoder, "full": full, **QUICK, "learning_rate": 1e-3}
+    cpu_with("avx512_bf16")
+    for name in ("auto", "bf16", "fp32"):
+        train_file(data, tmp_path / name, precision=name, **options)
+    assert same_weights(tmp_path / "auto", tmp_path / "bf16")
+    assert not same_weights(tmp_path / "auto", tmp_path / "fp32")
+    rounded, exact = (
+        fakes.probs([TransformerDetector(tmp_path / name).predict_prompt("sky is blue", "it is red")])
+        for name in ("bf16", "fp32")
+    )
+    assert rounded == pytest.approx(exact, abs=0.03)

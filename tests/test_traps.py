@@ -92,12 +92,13 @@ def test_each_format_has_its_type(tmp_path):
     program = """
 from typing import assert_type
 from lettucedetect import HallucinationDetector, LLMDetector, TransformerDetector
-from lettucedetect.schema import Span, Token, Verdict
+from lettucedetect.schema import Sentence, Span, Token, Verdict
 
 assert_type(HallucinationDetector().predict_prompt_batch([], [], output_format="spans"), list[list[Span]])
 assert_type(HallucinationDetector().predict([], "a"), list[Token])
 assert_type(TransformerDetector().predict_batch([], [], None, "tokens", batch_size=2), list[list[Token]])
 assert_type(TransformerDetector().predict([], "a", output_format="spans"), list[Span])
+assert_type(TransformerDetector().predict([], "a", output_format="sentences"), list[Sentence])
 assert_type(HallucinationDetector().score_batch([], []), list[Verdict])
 assert_type(LLMDetector().predict_prompt("p", "a"), list[Span])
 """

@@ -1,7 +1,7 @@
 """Measure a detector against a file's labels.
 
 With --predictions it compares saved results and needs no model; without, it scores the file first.
-Intervals are 95% bootstrap intervals over the answers.
+Labels are offsets, quoted text, or true or false for the whole answer. Intervals are 95% ones.
 """
 
 import argparse
@@ -13,8 +13,8 @@ from itertools import islice
 from lettucedetect.cli import options as shared
 from lettucedetect.cli import score
 from lettucedetect.cli.terminal import harmless, say, write
-from lettucedetect.evaluation.report import check_report, sum_up
 from lettucedetect.files.answers import Item
+from lettucedetect.files.results import read_run
 from lettucedetect.schema import Json, Result
 
 
@@ -23,11 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--predictions", metavar="OUT.jsonl", help="the file or folder that lettucedetect score wrote"
     )
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    for name, other in ("precision", "recall"), ("recall", "precision"):
+        wish = f"suggest the threshold with the most {other} at this example-level {name}"
+        parser.add_argument(f"--target-{name}", **shared.flag(wish, shared.fraction))
     score.add_job(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    from lettucedetect.evaluation import thresholds
     from lettucedetect.evaluation.labels import Evaluation, join
+    from lettucedetect.evaluation.report import check_report, sum_up
 
     evaluation = Evaluation()
 
@@ -37,7 +42,12 @@ def run(options: argparse.Namespace) -> int:
 
     if not options.predictions:
         score.run_job(options, ("source", "labels"), collect)
-    elif options.output or options.min_confidence or len(shared.detector_arguments(options)) > 1:
+    elif (
+        options.output
+        or options.min_confidence
+        or options.sentences
+        or len(shared.detector_arguments(options)) > 1
+    ):
         raise argparse.ArgumentError(
             None, "--predictions takes no detector flags and no -o: nothing is scored"
         )
@@ -45,17 +55,40 @@ def run(options: argparse.Namespace) -> int:
         answers = shared.open_input(options, ("labels",))
         if options.report:
             check_report(options.report, answers.source, options.predictions, options.overwrite)
-        sum_up(answers, ([pair] for pair in join(answers, options.predictions)), options.report, collect)
+        chunks = ([pair] for pair in join(answers, options.predictions))
+        sum_up(answers, chunks, read_run(options.predictions), options.report, collect)
 
     for row, cause in islice(evaluation.errors.items(), 10):
         say(f"error: row {row}: {cause}")
     found = evaluation.to_json()
-    tables = (_table(name, figures) for name, figures in [("All", found), *found.get("groups", {}).items()])
+    tables = [table(name, figures) for name, figures in [("All", found), *found.get("groups", {}).items()]]
+    if (targets := (options.target_precision, options.target_recall)) != (None, None):
+        threshold = found["suggested_threshold"] = thresholds.suggest(evaluation, *targets)
+        found["at_suggested_threshold"] = (
+            None if threshold is None else thresholds.figures_at(evaluation, threshold)
+        )
+        tables.append(_suggestion(found, *targets))
     write(json.dumps(found, indent=2) if options.json else harmless("\n\n".join(tables)), sys.stdout)
     return int(bool(evaluation.errors))
 
 
-def _table(title: str, figures: Json) -> str:
+def _suggestion(found: Json, precision: float | None, recall: float | None) -> str:
+    targets = {"precision": precision, "recall": recall}
+    wanted = " and ".join(f"{name} {target:g}" for name, target in targets.items() if target is not None)
+    if not (there := found["at_suggested_threshold"]):
+        return f"No threshold reaches {wanted} on these {found['rows']:,} answers."
+    gives = " and ".join(f"{name} {_figure(there[name], there['intervals'][name])}" for name in targets)
+    return (
+        f"For {wanted}, use --threshold {found['suggested_threshold']}. "
+        f"It flags {there['flagged']:,} of these {found['rows']:,} answers, with {gives}."
+    )
+
+
+def _figure(value: float | None, interval: list[float]) -> str:
+    return "undefined" if value is None else "{:.3f} ({:.3f}-{:.3f})".format(value, *interval)
+
+
+def table(title: str, figures: Json) -> str:
     left_out = f", and {figures['errors']:,} left out with errors" if figures["errors"] else ""
     left_out += f", and {figures['empty']:,} left out as empty" if figures["empty"] else ""
     lines = [
@@ -63,9 +96,8 @@ def _table(title: str, figures: Json) -> str:
         " " * 10 + "".join(f"{name:<22}" for name in figures["example"]),
     ]
     for level, intervals in figures["intervals"].items():
-        cells = (
-            "undefined" if value is None else "{:.3f} ({:.3f}-{:.3f})".format(value, *intervals[name])
-            for name, value in figures[level].items()
-        )
+        if level == "span" and figures["rows"] and figures[level]["f1"] is None:
+            continue  # Only whole answers were judged.
+        cells = (_figure(value, intervals[name]) for name, value in figures[level].items())
         lines.append(f"  {level:<8}" + "".join(f"{cell:<22}" for cell in cells))
     return "\n".join(line.rstrip() for line in lines)

@@ -8,14 +8,22 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from lettucedetect import __version__
-from lettucedetect.cli import evaluate, redact, restore, score, single, train
+from lettucedetect.cli import compare, evaluate, redact, restore, score, serve, single, train
 from lettucedetect.cli.terminal import say
 
-COMMANDS = {"score": score, "evaluate": evaluate, "train": train, "redact": redact, "restore": restore}
+COMMANDS = {
+    "score": score,
+    "evaluate": evaluate,
+    "compare": compare,
+    "train": train,
+    "redact": redact,
+    "restore": restore,
+    "serve": serve,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit 0 when done, 1 on failure or if any row failed, 2 for usage, 3 for a rate over --fail-above."""
+    """Exit 0 when done, 1 on failure or if any row failed, 2 for usage, 3 for a gate that is not passed."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     if arguments and arguments[0] in COMMANDS:
         name = arguments.pop(0)

@@ -143,9 +143,10 @@ def add_existing(parser: argparse.ArgumentParser) -> None:
     existing.add_argument("--overwrite", action="store_true", help="replace existing outputs")
 
 
-def add_input(parser: argparse.ArgumentParser, grouping: str) -> None:
+def add_input(parser: argparse.ArgumentParser, grouping: str, nargs: str | None = None) -> None:
     parser.add_argument(
         "input",
+        nargs=nargs,
         metavar="INPUT",
         help="JSONL, JSON, CSV, TSV, Parquet, xlsx, a saved or Hub data set, RAGTruth's folder, "
         "or - for standard input",
@@ -164,9 +165,9 @@ def columns(options: argparse.Namespace) -> dict[str, str | None]:
     return {role: getattr(options, f"{role}_column") for role in _ROLES}
 
 
-def open_input(options: argparse.Namespace, needs: tuple[str, ...]) -> AnswerFile:
+def open_input(options: argparse.Namespace, needs: tuple[str, ...], source: str | None = None) -> AnswerFile:
     """Open the answers, and say which columns were chosen."""
     roles = columns(options) | {"group": options.group_by}
-    answers = AnswerFile(options.input, roles, options.split, options.encoding, needs)
+    answers = AnswerFile(source or options.input, roles, options.split, options.encoding, needs)
     say("Columns: " + ", ".join(f"{role}={name}" for role, name in answers.columns.items()))
     return answers

@@ -11,10 +11,9 @@ from collections.abc import Sequence
 
 from lettucedetect.cli import options as shared
 from lettucedetect.cli.terminal import harmless, highlight, say, write
-from lettucedetect.evaluation.report import Listener
 from lettucedetect.evaluation.summary import Summary
 from lettucedetect.files.answers import Item
-from lettucedetect.files.results import to_line
+from lettucedetect.files.results import Listener, to_line
 from lettucedetect.files.streams import is_stream
 from lettucedetect.schema import Result
 
@@ -44,6 +43,9 @@ def _add_ray(parser: argparse.ArgumentParser) -> None:
 def add_job(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT.jsonl", help="save the results, one line a row")
     parser.add_argument("--report", metavar="OUT.html", help="write a report to read in a browser")
+    parser.add_argument(
+        "--sentences", action="store_true", help="give each sentence's verdict and evidence too"
+    )
     shared.add_existing(parser)
     shared.add_input(parser, "give the figures for each value of this column too")
     shared.add_detector(parser)
@@ -59,15 +61,16 @@ def run_job(options: argparse.Namespace, needs: tuple[str, ...], listener: Liste
     arguments, address = shared.detector_arguments(options), getattr(options, "ray", None)
     answers = shared.open_input(options, needs)
     job = Job(answers, options.output, options.report, options.resume, options.overwrite, bool(address))
+    wanted = {"min_confidence": options.min_confidence, "sentences": options.sentences}
     if not address:
-        scorer = LocalScorer(HallucinationDetector(**arguments), options.min_confidence)
+        scorer = LocalScorer(HallucinationDetector(**arguments), **wanted)
         return job.run(scorer, sys.stderr.isatty(), listener)
 
     from lettucedetect.jobs.ray.cluster import connect
     from lettucedetect.jobs.ray.scorer import ClusterScorer
 
     with connect(address, **shared.given(options, _WORKERS)) as pool:
-        workers = ClusterScorer(pool, answers, job.input["rows"], arguments, options.min_confidence)
+        workers = ClusterScorer(pool, answers, job.input["rows"], arguments, wanted)
         return job.run(workers, sys.stderr.isatty(), listener)
 
 

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--context", required=True, help="a file, - or text; blank lines part its passages")
     parser.add_argument("--answer", required=True, help="a file, - or text")
     parser.add_argument("--question")
-    parser.add_argument("--format", choices=["spans", "tokens"], default="spans")
+    parser.add_argument("--format", choices=["spans", "tokens", "sentences"], default="spans")
 
 
 def run(options: argparse.Namespace) -> int:

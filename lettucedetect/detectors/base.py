@@ -10,8 +10,10 @@ from lettucedetect import checks, inputs
 from lettucedetect.inputs import Context, Example, Passages, Questions
 from lettucedetect.outcomes import Outcome, results_of
 from lettucedetect.schema import Json, PredictionError, Span, Verdict
+from lettucedetect.sentences import sentences_of
+from lettucedetect.sentences.splitting import Place
 
-Found = list[Any]  # Tokens or spans, as was asked.
+Found = list[Any]  # Tokens, spans or sentences, as was asked.
 Outcomes = list[Outcome[Found]]
 Call = Callable[..., Found]
 
@@ -26,19 +28,27 @@ class Request:
     progress: bool | None = None
     tick: Callable[[], object] | None = None  # Counts each finished row, in place of a bar.
     strict: bool = False
+    places: Sequence[Place] | None = None  # The sentences to report, if not all of them.
+    rows: Sequence[
+        "Request"
+    ] = ()  # Each row's own format, confidence and places, where callers share a batch.
 
     def __post_init__(self) -> None:
-        checks.one_of("output_format", self.output_format, ("tokens", "spans"))
+        checks.one_of("output_format", self.output_format, ("tokens", "spans", "sentences"))
         checks.probability("min_confidence", self.min_confidence)
         if self.batch_size is not None:
             checks.positive_int("batch_size", self.batch_size)
+
+    def of(self, row: int) -> "Request":
+        return self.rows[row] if self.rows else self
 
 
 class BaseDetector(ABC):
     """Subclass this for a detector of your own. The other methods are built on the abstract three.
 
     ``output_format="tokens"`` gives `Token` dicts and ``"spans"`` gives `Span` dicts, of which
-    ``min_confidence`` keeps those that are at least that confident.
+    ``min_confidence`` keeps those that are at least that confident. The built-in detectors also have
+    ``"sentences"``, which gives `Sentence` dicts.
     """
 
     max_chars: int = checks.MAX_CHARS
@@ -124,7 +134,28 @@ def job_outcomes(detector: BaseDetector, examples: Sequence[Example], request: R
     """Each example's spans and score. A detector with its own `score_batch` methods is asked by those."""
     calls = detector.score_prompt_batch, detector.score_batch
     is_own = any(getattr(call, "__func__", None) not in vars(BaseDetector).values() for call in calls)
-    return _through(*calls, examples, request) if is_own else detector._row_outcomes(examples, request)
+    outcomes = _through(*calls, examples, request) if is_own else detector._row_outcomes(examples, request)
+    return with_sentences(detector, examples, outcomes, request)
+
+
+def with_sentences(
+    detector: BaseDetector, examples: Sequence[Example], outcomes: Outcomes, request: Request
+) -> Outcomes:
+    """Add them where they were asked for."""
+    for row, (example, outcome) in enumerate(zip(examples, outcomes, strict=True)):
+        if (own := request.of(row)).output_format == "sentences" and not outcome.error:
+            outcome.sentences = sentences_of(example, outcome, language_of(detector), own.places)
+            outcome.tokens = ()
+    return outcomes
+
+
+def language_of(detector: object) -> str:
+    return lang if isinstance(lang := getattr(detector, "lang", None), str) else "en"
+
+
+def as_asked(outcomes: Outcomes) -> list[Found]:
+    """What a call returns. It warns of the notes, and raises if a row failed."""
+    return results_of(outcomes, [own.result if own.sentences is None else own.sentences for own in outcomes])
 
 
 def _through(by_prompt: Call, by_context: Call, rows: Sequence[Example], request: Request) -> Outcomes:

@@ -6,11 +6,12 @@ from typing import Literal, Protocol, TypeVar, cast, overload
 
 from lettucedetect.detectors.base import Found
 from lettucedetect.inputs import Passages, Questions
-from lettucedetect.schema import Span, Token
+from lettucedetect.schema import Sentence, Span, Token
 
 Call = TypeVar("Call")
 Default = TypeVar("Default")
 Texts = Iterable[str]
+Sentences = Literal["sentences"]
 Spans = Literal["spans"]
 Tokens = Literal["tokens"]
 
@@ -39,6 +40,9 @@ class Predict(Protocol[Default]):
                  output_format: Spans = ..., min_confidence: float = ...) -> list[Span]: ...
     @overload
     def __call__(self, context: Passages, answer: str, question: str | None = ...,
+                 output_format: Sentences = ..., min_confidence: float = ...) -> list[Sentence]: ...
+    @overload
+    def __call__(self, context: Passages, answer: str, question: str | None = ...,
                  output_format: Tokens = ..., min_confidence: float = ...) -> list[Token]: ...
     @overload
     def __call__(self, context: Passages, answer: str, question: str | None = ...,
@@ -51,6 +55,9 @@ class PredictPrompt(Protocol[Default]):
     @overload
     def __call__(self, prompt: str, answer: str, output_format: Spans,
                  min_confidence: float = ...) -> list[Span]: ...
+    @overload
+    def __call__(self, prompt: str, answer: str, output_format: Sentences,
+                 min_confidence: float = ...) -> list[Sentence]: ...
     @overload
     def __call__(self, prompt: str, answer: str, output_format: Tokens,
                  min_confidence: float = ...) -> list[Token]: ...
@@ -66,6 +73,9 @@ class PredictPromptBatch(Protocol[Default]):
     @overload
     def __call__(self, prompts: Texts, answers: Texts, output_format: Spans, min_confidence: float = ...,
                  batch_size: int | None = ..., *, progress: bool | None = ...) -> list[list[Span]]: ...
+    @overload
+    def __call__(self, prompts: Texts, answers: Texts, output_format: Sentences, min_confidence: float = ...,
+                 batch_size: int | None = ..., *, progress: bool | None = ...) -> list[list[Sentence]]: ...
     @overload
     def __call__(self, prompts: Texts, answers: Texts, output_format: Tokens, min_confidence: float = ...,
                  batch_size: int | None = ..., *, progress: bool | None = ...) -> list[list[Token]]: ...
@@ -83,6 +93,10 @@ class PredictBatch(Protocol[Default]):
     def __call__(self, contexts: Iterable[Passages], answers: Texts, questions: Questions = ...,
                  output_format: Spans = ..., min_confidence: float = ..., batch_size: int | None = ..., *,
                  progress: bool | None = ...) -> list[list[Span]]: ...
+    @overload
+    def __call__(self, contexts: Iterable[Passages], answers: Texts, questions: Questions = ...,
+                 output_format: Sentences = ..., min_confidence: float = ..., batch_size: int | None = ..., *,
+                 progress: bool | None = ...) -> list[list[Sentence]]: ...
     @overload
     def __call__(self, contexts: Iterable[Passages], answers: Texts, questions: Questions = ...,
                  output_format: Tokens = ..., min_confidence: float = ..., batch_size: int | None = ..., *,

@@ -26,6 +26,12 @@ def to_tokens(ids: Ints, probs: Floats, threshold: float, spell: Callable[[int],
     ]
 
 
+def scored_tokens(offsets: Ints, probs: Floats) -> list[tuple[int, int, float]]:
+    """The start, end and probability of each token that covers characters."""
+    tokens = zip(offsets.tolist(), probs.tolist(), strict=False)
+    return [(start, end, prob) for (start, end), prob in tokens if start < end]
+
+
 def to_spans(answer: str, offsets: Ints, probs: Floats, threshold: float) -> tuple[list[Span], float]:
     """The maximal runs of flagged tokens, sorted and disjoint, and the highest probability of any token.
 

@@ -122,7 +122,9 @@ class LLMDetector(Pipeline):
         pairs = [(formatter.prompt(source), answer) for source, answer in examples]
         found: dict[int, Outcome[Found]] = {}
         streak, cause = 0, ""
-        judged = concurrently(lambda row: self._judged(*pairs[row], request), len(pairs), self.max_workers)
+        judged = concurrently(
+            lambda row: self._judged(*pairs[row], request.of(row)), len(pairs), self.max_workers
+        )
         with closing(judged) as done:
             for row, own in done:
                 if isinstance(own, NowhereToSend):

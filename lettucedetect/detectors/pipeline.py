@@ -9,9 +9,8 @@ from tqdm.auto import tqdm
 
 from lettucedetect import inputs
 from lettucedetect.detectors import calls
-from lettucedetect.detectors.base import BaseDetector, Found, Outcomes, Request
+from lettucedetect.detectors.base import BaseDetector, Found, Outcomes, Request, as_asked, with_sentences
 from lettucedetect.inputs import Context, Example, Passages, Questions
-from lettucedetect.outcomes import results_of
 from lettucedetect.schema import Token
 
 
@@ -34,7 +33,7 @@ class Pipeline(BaseDetector):
         return outcomes
 
     def _results(self, examples: Sequence[Example], request: Request) -> list[Found]:
-        return results_of(self._row_outcomes(examples, request))
+        return as_asked(with_sentences(self, examples, self._row_outcomes(examples, request), request))
 
     @calls.typed(calls.Predict[Token])
     def predict(

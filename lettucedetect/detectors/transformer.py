@@ -25,7 +25,7 @@ from lettucedetect.engine.models import Model
 from lettucedetect.engine.rows import Floats, encoder_for
 from lettucedetect.inputs import Example
 from lettucedetect.outcomes import Outcome
-from lettucedetect.schema import Json, PredictionError
+from lettucedetect.schema import InputError, Json, PredictionError
 
 DEFAULT_MODEL = "KRLabsOrg/lettucedect-base-modernbert-en-v1"
 
@@ -150,7 +150,7 @@ class TransformerDetector(EngineOwner, Pipeline):
         truncate = self.overflow == "truncate" and not request.strict
         parts, answers, cut, refused = chunker.plan(examples, truncate, _PRODUCT_A_CHARACTER * self.max_chars)
         if refused and not request.strict:
-            raise ValueError(f"row {min(refused)}: {refused[min(refused)]}")
+            raise InputError(f"row {min(refused)}: {refused[min(refused)]}")
         self._warn_of_wording(examples)
 
         outcomes: Outcomes = [Outcome(error=refused.get(index)) for index in range(len(examples))]
@@ -158,17 +158,20 @@ class TransformerDetector(EngineOwner, Pipeline):
             outcomes[index].notes.append(_TRUNCATED.format(length) + '; overflow="window" reads all of it')
         spell = cache(lambda id_: str(tokenizer.decode([id_], clean_up_tokenization_spaces=False)))
         for index, probs in self._merged(parts, engine.run([part.row for part in parts], encoder.pad_id)):
-            outcome, (ids, offsets) = outcomes[index], answers[index]
+            outcome, (ids, offsets), own = outcomes[index], answers[index], request.of(index)
             if np.isnan(probs).any():
                 outcome.error = "the model returned NaN for the answer's tokens"
-            elif request.output_format == "tokens":
+            elif own.output_format == "tokens":
                 outcome.result = decoding.to_tokens(np.append(ids, encoder.closing), probs, threshold, spell)
             else:
                 spans, outcome.score = decoding.to_spans(examples[index].answer, offsets, probs, threshold)
-                outcome.result = confident(spans, request.min_confidence)
+                outcome.result = confident(spans, own.min_confidence)
+                if own.output_format == "sentences":
+                    outcome.tokens = decoding.scored_tokens(offsets, probs)
             tick()
-        if request.output_format == "spans" and self.typer is not None:
-            _type_spans(self.typer, examples, outcomes, engine)
+        typed = [at for at in range(len(examples)) if request.of(at).output_format != "tokens"]
+        if typed and self.typer is not None:
+            _type_spans(self.typer, [examples[at] for at in typed], [outcomes[at] for at in typed], engine)
         return outcomes
 
     def _warn_of_wording(self, examples: Sequence[Example]) -> None:

@@ -1,4 +1,4 @@
-"""Load a model, prepare it and run rows through it. Nothing else calls a back end."""
+"""Load a model, prepare it and run rows through it."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence

@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from lettucedetect import checks
 from lettucedetect.evaluation import metrics
+from lettucedetect.evaluation.summary import wilson
 from lettucedetect.files.answers import AnswerFile, Item
+from lettucedetect.files.gold import Gold
 from lettucedetect.files.results import marked_if_empty, read_results
 from lettucedetect.files.streams import Source
-from lettucedetect.schema import Json, Result
+from lettucedetect.schema import Json, Result, Span
 
 _RESAMPLES = 1000
+_FEW = 30
 
 
 @dataclass
@@ -35,47 +38,70 @@ class Evaluation:
         try:
             if "error" in result:
                 raise ValueError(result["error"])
-            gold, spans = item.gold(), [(span["start"], span["end"]) for span in result["spans"]]
-            score = checks.probability("the score", result.get("score"))
+            gold, score = item.gold(), checks.probability("the score", result.get("score"))
         except (TypeError, ValueError) as error:
             for target in targets:
                 target.errors[item.row] = str(error)
         else:
             for target in targets:
-                target.rows.append((bool(gold), bool(spans), score, *metrics.character_overlap(gold, spans)))
+                target.count(gold, result["spans"], score)
+
+    def count(self, gold: Gold, spans: Sequence[Span], score: float) -> None:
+        flagged = [(span["start"], span["end"]) for span in spans]
+        overlap = [math.nan] * 3 if gold.is_whole else metrics.character_overlap(gold.spans, flagged)
+        self.rows.append((bool(gold.spans), bool(spans), score, *overlap))
+
+    @property
+    def table(self) -> NDArray[np.float64]:
+        """For each row: labelled, flagged, the score, and the characters in both, flagged and labelled."""
+        return np.array(self.rows, float).reshape(-1, 6)
+
+    def figures(self) -> dict[str, dict[str, float]]:
+        """An undefined figure is NaN."""
+        return _measure(self.table)
 
     def to_json(self) -> Json:
         """An undefined figure is None."""
-        table = np.array(self.rows, float).reshape(-1, 6)
-        chance = np.random.default_rng(0)
+        table, chance = self.table, np.random.default_rng(0)
         samples = [
             _measure(table[chance.integers(len(table), size=len(table))])
             for _ in range(_RESAMPLES if self.rows else 0)
         ]
         found: Json = {"rows": len(self.rows), "errors": len(self.errors), "empty": self.empty}
-        intervals = {}
+        intervals: Json = {}
         for level, scores in _measure(table).items():
-            found[level] = {
-                name: value if self.rows and not math.isnan(value) else None for name, value in scores.items()
-            }
-            intervals[level] = {
-                name: _interval([sample[level][name] for sample in samples]) for name in scores
-            }
+            found[level], intervals[level], rows = {}, {}, _rows_behind(table, level)
+            for name, value in scores.items():
+                is_defined, values = self.rows and not math.isnan(value), [s[level][name] for s in samples]
+                found[level][name] = value if is_defined else None
+                intervals[level][name] = _interval(value, values, rows[name]) if is_defined else None
         groups = {name: group.to_json() for name, group in sorted(self.groups.items())}
         return found | {"intervals": intervals} | ({"groups": groups} if groups else {})
 
 
 def _measure(table: NDArray[np.float64]) -> dict[str, dict[str, float]]:
     gold, flagged, score = table[:, :3].T
+    placed = table[~np.isnan(table[:, 3]), 3:]
+    spans = metrics.span_scores(placed)
     return {
         "example": metrics.example_scores(gold, flagged) | {"auroc": metrics.auroc(gold, score)},
-        "span": metrics.span_scores(table[:, 3:]),
+        "span": spans if len(placed) else dict.fromkeys(spans, math.nan),
     }
 
 
-def _interval(values: Sequence[float]) -> list[float] | None:
-    defined = [value for value in values if not math.isnan(value)]
-    return np.percentile(defined, [2.5, 97.5]).tolist() if defined else None
+def _rows_behind(table: NDArray[np.float64], level: str) -> dict[str, int]:
+    gold, flagged = (table[:, [0, 1] if level == "example" else [5, 4]] > 0).T
+    rarer = min(gold.sum(), (~gold).sum())
+    return {"precision": flagged.sum(), "recall": gold.sum(), "f1": (gold | flagged).sum(), "auroc": rarer}
+
+
+def _interval(value: float, resampled: Sequence[float], rows: int) -> list[float]:
+    """Resampling four rows that are all right only ever gives 1, so Wilson's interval widens such a one."""
+    low, high = np.nanpercentile([value, *resampled], [2.5, 97.5]).tolist()
+    if rows < _FEW or low == high:
+        bounds = wilson(value, int(rows))
+        return [min(low, bounds[0]), max(high, bounds[1])]
+    return [low, high]
 
 
 def join(answers: AnswerFile, predictions: Source) -> Iterator[tuple[Item, Result]]:

@@ -1,27 +1,29 @@
 """Sum up a job's results, and show them as one self-contained HTML page."""
 
 import json
+import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from lettucedetect.evaluation.labels import Evaluation
 from lettucedetect.evaluation.summary import Summary
+from lettucedetect.evaluation.thresholds import curve_of
 from lettucedetect.files.answers import AnswerFile, Item
 from lettucedetect.files.outputs import check_target
-from lettucedetect.files.results import settings_path
+from lettucedetect.files.results import Listener, settings_path
 from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, Result
 
-Listener = Callable[[Sequence[tuple[Item, Result]]], object]
+_POINTS = 400  # Of the curve.
 
 
 class Report:
-    """The page gets its data as JSON, and puts users' text only into text nodes."""
-
     def __init__(self, name: str) -> None:
         self._name = Path(name).name
         self._rows: list[Json] = []
+        self._labelled = Evaluation()
         self._contexts: dict[str, int] = {}  # Answers often share one, and it is most of a row's size.
 
     def add(self, item: Item, result: Result) -> None:
@@ -36,12 +38,15 @@ class Report:
         number = self._contexts.setdefault(context, len(self._contexts))
         row: Json = {**result, "context": number, "group": item.group, "answer": answer, "question": question}
         with suppress(TypeError, ValueError):
-            row["gold"] = item.gold()
+            gold = item.gold()
+            row |= {"labelled": bool(gold.spans), "gold": [] if gold.is_whole else gold.spans}
         self._rows.append(row)
+        self._labelled.add(item, result, grouped=False)
 
-    def write(self, path: Source, summary: Summary) -> None:
+    def write(self, path: Source, summary: Summary, run: Json) -> None:
         data = {
             "name": self._name,
+            **described(run),
             **{
                 name: getattr(summary, name)
                 for name in ("rate", "interval", "scored", "flagged", "errors", "empty")
@@ -50,10 +55,29 @@ class Report:
             "rows": self._rows,
             "contexts": list(self._contexts),
         }
-        page = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
-        # Without "<", no text can close the script element that holds it.
-        inert = json.dumps(data, default=str, separators=(",", ":")).replace("<", "\\u003c")
-        Path(path).write_text(page.replace("{{data}}", inert), encoding="utf-8")
+        if self._labelled.rows:
+            points = list(
+                zip(*(values.round(4).tolist() for values in curve_of(self._labelled)), strict=True)
+            )
+            thinned = [*points[:: len(points) // _POINTS + 1], *points[-1:]]
+            data |= {"accuracy": self._labelled.to_json(), "curve": thinned}
+        write_page(path, "report", data)
+
+
+def described(run: Json) -> Json:
+    return {"model": run.get("model"), "threshold": run.get("settings", {}).get("threshold")}
+
+
+def write_page(path: Source, name: str, data: Json) -> None:
+    """The page gets its data as JSON, and puts users' text only into text nodes."""
+
+    def part(file: str) -> str:
+        return Path(__file__).with_name("pages").joinpath(file).read_text(encoding="utf-8")
+
+    # Without "<", no text can close the script element that holds it.
+    inert = json.dumps(data, default=str, separators=(",", ":")).replace("<", "\\u003c")
+    page = re.sub(r"\{\{([\w.]+)}}", lambda m: inert if m[1] == "data" else part(m[1]), part(f"{name}.html"))
+    Path(path).write_text(page, encoding="utf-8")
 
 
 def check_report(report: Source, source: Source, output: Source | None, replace: bool) -> None:
@@ -66,6 +90,7 @@ def check_report(report: Source, source: Source, output: Source | None, replace:
 def sum_up(
     answers: AnswerFile,
     chunks: Iterable[Sequence[tuple[Item, Result]]],
+    run: Json,
     report: Source | None,
     listener: Listener | None,
 ) -> Summary:
@@ -79,5 +104,5 @@ def sum_up(
         if listener:
             listener(done)
     if report:
-        page.write(report, summary)
+        page.write(report, summary, run)
     return summary

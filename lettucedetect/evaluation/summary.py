@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lettucedetect.schema import Result
 
-_Z = 1.959964  # 95%
+Z = 1.959964  # 95%
 
 
 @dataclass
@@ -37,11 +37,7 @@ class Summary:
     @property
     def interval(self) -> tuple[float, float] | None:
         """The rate's 95% Wilson interval."""
-        if not self.scored:
-            return None
-        centre, total = self.flagged + _Z**2 / 2, self.scored + _Z**2
-        margin = _Z * math.sqrt(self.flagged * (1 - self.flagged / self.scored) + _Z**2 / 4)
-        return max(0.0, (centre - margin) / total), min(1.0, (centre + margin) / total)
+        return wilson(self.flagged / self.scored, self.scored) if self.scored else None
 
     def __str__(self) -> str:
         errors = f"; {self.errors:,} error{'s' * (self.errors > 1)}" if self.errors else ""
@@ -51,3 +47,10 @@ class Summary:
         low, high = self.interval
         counts = f"{self.flagged:,} of {self.scored:,} answers"
         return f"{self.rate:.1%} ({counts}, 95% interval {low:.1%} to {high:.1%}){errors}"
+
+
+def wilson(share: float, count: int) -> tuple[float, float]:
+    """The 95% interval of a share that was seen among ``count`` rows."""
+    centre, total = share * count + Z**2 / 2, count + Z**2
+    margin = Z * math.sqrt(count * share * (1 - share) + Z**2 / 4)
+    return max(0.0, (centre - margin) / total), min(1.0, (centre + margin) / total)

@@ -8,12 +8,14 @@ from itertools import chain, islice
 from lettucedetect import checks
 from lettucedetect.exports import last_of, messages_in
 from lettucedetect.files.columns import Roles, has_content, is_empty, value_of
+from lettucedetect.files.gold import Gold, read_gold
 from lettucedetect.files.read import read_records
-from lettucedetect.files.sheets import Cell, Record, Unreadable, labels_in, listed_in
+from lettucedetect.files.sheets import Record, Unreadable, listed_in
 from lettucedetect.files.streams import Source, is_stream, name_of
 from lettucedetect.inputs import Example, context_example, prompt_example
 from lettucedetect.schema import Json
 
+_UNSCORED = ("labels", "granularity", "group")
 _SAMPLED = 100  # JSON rows need not all have the same keys.
 
 
@@ -54,16 +56,13 @@ class Item:
         question = self._spoken("question") if has_content(self.values.get("question")) else None
         return context_example(listed_in(self.values["context"]), self._spoken("answer"), question, max_chars)
 
-    def gold(self) -> list[tuple[int, int]]:
+    def gold(self) -> Gold:
         """Raises TypeError or ValueError for a row without usable labels."""
         self._check("answer", "labels")
         if is_empty(labels := self.values.get("labels")):
             raise ValueError("it has no labels; write [] for an answer with no hallucination")
         answer = checks.text("the answer", last_of("assistant", self._spoken("answer")))
-        if not isinstance(answer, Cell):
-            return checks.gold_spans(labels_in(labels), answer)
-        spans = checks.gold_spans(labels_in(labels), answer + "\r" * len(answer.dropped))
-        return [(answer.offset(start), answer.offset(end)) for start, end in spans]
+        return read_gold(labels, answer, str(self.values.get("granularity")).strip().casefold() == "answer")
 
     def _spoken(self, role: str) -> object:
         """The value, or the messages that its cell spells."""
@@ -126,7 +125,7 @@ class AnswerFile:
 
     def survey(self) -> Json:
         """The number of rows and a digest of all that decides their results; None for a stream."""
-        used = {role: name for role, name in self.columns.items() if role not in ("labels", "group")}
+        used = {role: name for role, name in self.columns.items() if role not in _UNSCORED}
         if self._once:
             return {"name": self.name, "columns": used, "rows": None, "sha256": None}
         digest, rows = hashlib.sha256(), 0
@@ -137,7 +136,8 @@ class AnswerFile:
                     (value if isinstance(value, str) else repr(value)).encode(errors="surrogatepass")
                     + b"\xff"
                 )
-        return {"name": self.name, "columns": used, "rows": rows, "sha256": digest.hexdigest()}
+        given = {name: own for name, own in (("split", self._split), ("encoding", self._encoding)) if own}
+        return {"name": self.name, "columns": used, "rows": rows, "sha256": digest.hexdigest(), **given}
 
     def _read(self) -> Iterator[Record]:
         try:

@@ -16,6 +16,7 @@ NAMES = {
     "answer": ("answer", "response", "actual_output"),
     "id": ("id",),
     "labels": ("labels",),
+    "granularity": ("granularity",),
     "group": (),
 }
 _WANTED = {"source": "prompt or context"}

@@ -15,12 +15,14 @@ from lettucedetect.schema import Json, Result
 
 FORMAT_VERSION = 1
 
+Listener = Callable[[Sequence[tuple[Item, Result]]], object]
 Save = Callable[[Sequence[Result]], None]
 
 
 class _Settings(TypedDict, total=False):
     input: Json
     settings: Json
+    model: str
 
 
 class _Place(TypedDict):
@@ -51,8 +53,7 @@ def marked_if_empty(item: Item, result: Result) -> Result:
 
 def read_results(output: Source) -> Iterator[Result]:
     """From a file, or from a folder of parts."""
-    if settings_path(output).exists():
-        _read_settings(output)
+    read_run(output)
     for path in sorted(Path(output).glob("*.jsonl")) if os.path.isdir(output) else [output]:
         with open(path, "rb") as file:
             for number, line in enumerate(file, 1):
@@ -116,13 +117,19 @@ def _parse(line: bytes, where: str) -> Result:
     raise ValueError(f"{where} is not a line of results, with a row and its spans or error")
 
 
+def read_run(output: Source) -> Json:
+    """The input, the settings and the model's name. Results that were piped to their file have none."""
+    return dict(_read_settings(output)) if settings_path(output).exists() else {}
+
+
 def _read_settings(output: Source) -> _Settings:
     return checks.stored(settings_path(output), _Settings, FORMAT_VERSION)
 
 
 def check_same_run(output: Source, run: Json) -> None:
     saved = _read_settings(output)
-    changed = [key for key, value in saved.get("settings", {}).items() if run["settings"].get(key) != value]
+    settings = {"sentences": None} | saved.get("settings", {})
+    changed = [key for key, value in settings.items() if run["settings"].get(key) != value]
     if any(saved.get("input", {}).get(name) != run["input"][name] for name in ("sha256", "columns")):
         changed.insert(0, "the input")
     if changed:

@@ -7,14 +7,14 @@ from itertools import islice
 from tqdm.auto import tqdm
 
 from lettucedetect.detectors.base import BaseDetector
-from lettucedetect.evaluation.report import Listener, check_report, sum_up
+from lettucedetect.evaluation.report import check_report, sum_up
 from lettucedetect.evaluation.summary import Summary
 from lettucedetect.files import parts, results
 from lettucedetect.files.answers import AnswerFile, Item
 from lettucedetect.files.streams import Source
 from lettucedetect.jobs.scorer import ROWS_AT_ONCE, LocalScorer, Scorer, batched, results_for
 from lettucedetect.models.inference import HallucinationDetector
-from lettucedetect.schema import Result
+from lettucedetect.schema import Json, Result
 
 
 def score_file(
@@ -28,6 +28,7 @@ def score_file(
     split: str | None = None,
     encoding: str | None = None,
     min_confidence: float = 0.0,
+    sentences: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = False,
@@ -39,7 +40,7 @@ def score_file(
     """
     answers = AnswerFile(source, {**(columns or {}), "group": group_by}, split, encoding)
     job = Job(answers, output, report, resume, overwrite)
-    return job.run(LocalScorer(detector, min_confidence), progress)
+    return job.run(LocalScorer(detector, min_confidence, sentences), progress)
 
 
 class Job:
@@ -69,16 +70,18 @@ class Job:
         if resume and self.input["sha256"] is None:
             raise ValueError(f"cannot resume from {answers.name}: there is no telling whether it has changed")
 
-    def run(self, scorer: Scorer, progress: bool, listener: Listener | None = None) -> Summary:
+    def run(self, scorer: Scorer, progress: bool, listener: results.Listener | None = None) -> Summary:
         """``listener`` gets the rows and their results, those of a resumed run included, in order."""
-        with closing(self._chunks(scorer, progress)) as chunks:
-            return sum_up(self.answers, chunks, self.report, listener)
+        run = {"input": self.input, **scorer.describe()} if self.output or self.report else {}
+        with closing(self._chunks(scorer, run, progress)) as chunks:
+            return sum_up(self.answers, chunks, run, self.report, listener)
 
-    def _chunks(self, scorer: Scorer, progress: bool) -> Generator[list[tuple[Item, Result]], None, None]:
+    def _chunks(
+        self, scorer: Scorer, run: Json, progress: bool
+    ) -> Generator[list[tuple[Item, Result]], None, None]:
         items, save, kept = iter(self.answers), None, 0
         with ExitStack() as stack:
             if self.output:
-                run = {"input": self.input, **scorer.describe()}
                 save, kept = stack.enter_context(self._store.open_output(self.output, run, self.resume))
                 pairs = zip(islice(items, kept), results.read_results(self.output), strict=False)
                 saved = ((item, results.marked_if_empty(item, result)) for item, result in pairs)

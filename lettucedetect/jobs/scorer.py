@@ -28,12 +28,17 @@ class Scorer(Protocol):
 
 
 class LocalScorer:
-    def __init__(self, detector: BaseDetector | HallucinationDetector, min_confidence: float) -> None:
+    def __init__(
+        self, detector: BaseDetector | HallucinationDetector, min_confidence: float, sentences: bool = False
+    ) -> None:
         self._detector = detector.detector if isinstance(detector, HallucinationDetector) else detector
         self._min_confidence = float(Request(min_confidence=min_confidence).min_confidence)
+        self._format = "sentences" if sentences else "spans"
 
     def describe(self) -> Json:
         settings = self._detector.result_settings() | {"min_confidence": self._min_confidence}
+        if self._format == "sentences":
+            settings["sentences"] = True
         if "overflow" in settings:
             settings["overflow"] = "window"
         name = getattr(self._detector, "model_path", None) or settings.get("model")
@@ -51,7 +56,7 @@ class LocalScorer:
                 examples[at] = item.example(self._detector.max_chars)
             except (TypeError, ValueError) as error:
                 outcomes[at].error = str(error)
-        request = Request("spans", self._min_confidence, progress=False, tick=tick, strict=True)
+        request = Request(self._format, self._min_confidence, progress=False, tick=tick, strict=True)
         found = job_outcomes(self._detector, [*examples.values()], request)
         for at, outcome in zip(examples, found, strict=True):
             outcomes[at] = outcome
@@ -74,8 +79,9 @@ def _line(item: Item, outcome: Outcome[Found]) -> Result:
     if outcome.error:
         return {**line, "error": outcome.error}
     spans = outcome.result or []
+    line = {**line, "spans": spans, "score": outcome.score, "hallucinated": bool(spans)}
     return marked_if_empty(
-        item, {**line, "spans": spans, "score": outcome.score, "hallucinated": bool(spans)}
+        item, line if outcome.sentences is None else {**line, "sentences": outcome.sentences}
     )
 
 

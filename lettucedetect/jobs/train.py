@@ -3,8 +3,8 @@
 import hashlib
 import os
 import random
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -21,7 +21,7 @@ from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, RowWarning
 from lettucedetect.training import steps
 from lettucedetect.training.folder import ModelFolder
-from lettucedetect.training.pairs import Pair, hold_out
+from lettucedetect.training.pairs import Judged, Pair, hold_out
 from lettucedetect.training.synthetic import make_pairs
 from lettucedetect.training.validation import validate
 
@@ -31,19 +31,25 @@ _SHOWN = 10
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """The chosen threshold, the validation figures at it, and the rows on each side."""
+    """The chosen threshold, the validation figures at it, and the rows on each side.
+
+    ``span_f1`` is None if only whole answers were judged. ``held_out`` is what ``evaluate --json`` gives,
+    with intervals, and with each file under ``groups``.
+    """
 
     threshold: float
     example_f1: float
-    span_f1: float
+    span_f1: float | None
     training_rows: int
     validation_rows: int
+    held_out: Json = field(default_factory=dict, hash=False, repr=False)
 
 
 def train_file(
-    source: Source,
+    source: Source | Sequence[Source],
     output: Source,
     *,
+    weights: Sequence[float] | None = None,
     base: Source = "starter",
     full: bool = False,
     synthetic: int = 0,
@@ -57,6 +63,7 @@ def train_file(
     lang: str = "en",
     templates: Folder = None,
     device: str | torch.device | None = None,
+    precision: str = "auto",
     columns: Mapping[str, str | None] | None = None,
     group_by: str | None = None,
     split: str | None = None,
@@ -65,15 +72,18 @@ def train_file(
     overwrite: bool = False,
     progress: bool = False,
 ) -> TrainingResult:
-    """`lettucedetect train`, from Python: fit ``base`` to the labels in ``source``.
+    """`lettucedetect train`, from Python: fit ``base`` to the labels in one file or several.
 
     The folder ``output`` then loads as ``model_path``. ``columns`` maps roles (prompt, context, question,
     answer, labels) to column names, and the other options are the command's flags.
     """
     checks.extra("peft", "train")
+    from lettucedetect.training.forward import wants_bf16
     from lettucedetect.training.trainer import fit
     from lettucedetect.training.weights import Learner
 
+    sources = [source] if isinstance(source, str | os.PathLike) else list(source)
+    weights = _weights(weights, len(sources))
     rate = (3e-5 if full else 8e-4) if learning_rate is None else learning_rate
     settings: Json = {
         "full": bool(full),
@@ -85,51 +95,88 @@ def train_file(
         "seed": checks.whole_number("seed", seed),
         "max_length": checks.positive_int("max_length", max_length),
         "lang": lang,
+        "weights": weights,
     }
-    if validation in (0, 1):
+    if validation == 1 or (validation == 0 and all(weights)):
         raise ValueError(f"validation must leave rows on both sides, got {validation!r}")
     device, formatter = pick_device(device), Formatter(lang, templates)
     if device.index:
         raise ValueError(
             f"training uses the first GPU; choose another with CUDA_VISIBLE_DEVICES, not {device}"
         )
+    bf16 = wants_bf16(precision, device)
     folder = ModelFolder(Path(output), resume, overwrite)
     settings["listings"] = bool(synthetic and listings) or folder.resumed.get("listings", False)
+    settings["contrasts"] = folder.resumed.get("contrasts", True)
     roles = {**(columns or {}), "group": group_by}
-    pairs = _read(AnswerFile(source, roles, split, encoding, ("source", "labels")))
+    opened = [AnswerFile(own, roles, split, encoding, ("source", "labels")) for own in sources]
+    files = {answers.name: _read(answers) for answers in opened}
+    if len(files) < len(sources):
+        raise ValueError("a file is given twice; give it once, with a higher weight")
     rng = random.Random(settings["seed"])
-    training, held_out = hold_out(pairs, validation, rng)
+    training, held_out = hold_out(list(files.values()), [validation if own else 1 for own in weights], rng)
 
     set_seed(settings["seed"])
     learner = Learner(base, full)
     if any(os.path.realpath(output) == os.path.realpath(used) for used in learner.reads):
         raise ValueError(f"{output} is the base model, which is never overwritten")
     chunker = Chunker(encoder_for(learner.tokenizer), min(max_length, learner.max_positions), formatter)
-    real, too_long = steps.label(training, chunker)
-    if not any(labels.any() for _, labels in real):
+    if settings["contrasts"]:  # A further stage holds out the same sources, but draws other rows and pairs.
+        rng.seed(f"{seed} {learner.digest}")
+    real = [
+        _label(name if len(files) > 1 else "", own, chunker)
+        for name, own in zip(files, training, strict=True)
+    ]
+    if not any(labels.any() for units in real for ((_, labels),) in units):
         raise ValueError(f"no training row with a labelled span fits in {chunker.max_length} tokens")
-    if too_long:
-        cause = f"left out of training, since it has more than {chunker.max_length} tokens"
-        checks.warn(RowWarning(cause, [pair.row for pair in too_long]))
-    made, _ = steps.label(make_pairs(training, synthetic, rng, settings["listings"]), chunker)
-    plan = steps.plan(real, made, epochs, step_tokens, rng)
+    material = [pair for pairs in training for pair in pairs]
+    made = make_pairs(material, synthetic, rng, settings["listings"], settings["contrasts"])
+    weighted = list(zip(real, weights, strict=True))
+    plan = steps.plan(weighted, steps.label(made, chunker)[0], epochs, step_tokens, rng)
 
+    pairs = [pair for own in files.values() for pair in own]
     run = settings | {"base": learner.digest, "input": _digest(pairs), "plan": steps.digest(plan)}
     if folder.is_finished:
         folder.check_same_run(run)
         return TrainingResult(folder.record["threshold"] or 0.5, **folder.record["validation"])
     with folder.start(run):
-        fit(learner.model, plan, chunker.encoder.pad_id, folder.work, rate, int(seed), device, progress)
+        fit(learner.model, plan, chunker.encoder.pad_id, folder.work, rate, int(seed), device, bf16, progress)
         stored = learner.save(folder.draft)
         # The figures come from the saved files, by the route that users take.
         length = max(max_length, _MAX_LENGTH)
         detector = TransformerDetector(folder.draft, length, device, lang, templates=templates)
         detector.progress = progress
-        threshold, scores = validate(detector, held_out)
-        figures: Json = scores | {"training_rows": len(real), "validation_rows": len(held_out)}
+        threshold, found = validate(detector, dict(zip(files, held_out, strict=True)))
+        drawn = {id(row) for step in plan for batch in step for row in batch}
+        figures: Json = {
+            "example_f1": found["example"]["f1"],
+            "span_f1": found["span"]["f1"],
+            "training_rows": sum(id(row) in drawn for units in real for (row,) in units),
+            "validation_rows": found["rows"],
+            "held_out": found,
+        }
         learner.store_threshold(folder.draft, threshold)
         folder.publish({"threshold": threshold, "validation": figures, "run": run, **stored})
     return TrainingResult(threshold, **figures)
+
+
+def _weights(weights: Sequence[float] | None, files: int) -> list[float]:
+    given = [1] * files if weights is None else list(checks.ordered("weights", weights))
+    if len(given) != files:
+        raise ValueError(f"weights=... needs one number for each of the {files} files, got {len(given)}")
+    if not any(given):
+        raise ValueError("training needs a file with a weight above 0")
+    return [0.0 if weight == 0 else checks.positive_number("a weight", weight) for weight in given]
+
+
+def _label(name: str, pairs: list[Pair], chunker: Chunker) -> list[steps.Unit]:
+    units, too_long = steps.label([[pair] for pair in pairs], chunker)
+    if too_long:
+        cause = (
+            f"left out of training{name and ' on '}{name}, since it has more than {chunker.max_length} tokens"
+        )
+        checks.warn(RowWarning(cause, [pair.row for pair in too_long]))
+    return units
 
 
 def _read(answers: AnswerFile) -> list[Pair]:
@@ -137,8 +184,12 @@ def _read(answers: AnswerFile) -> list[Pair]:
     pairs, errors = [], []
     for item in answers:
         try:
-            spans = [(start, end) for start, end in item.gold() if start < end]
-            pairs.append(Pair(item.example(checks.MAX_CHARS), spans, item.given_group, item.row))
+            gold = item.gold()
+            kind, spans = (
+                Judged if gold.is_whole else Pair,
+                [span for span in gold.spans if span[0] < span[1]],
+            )
+            pairs.append(kind(item.example(checks.MAX_CHARS), spans, item.given_group, item.row))
         except (TypeError, ValueError) as error:
             errors.append(f"{item.name}: {error}")
     if errors:

@@ -39,7 +39,8 @@ class ModelFolder:
         self.resumed: Json = {}  # The settings of the run that goes on.
         if resume and (is_stopped or self.record):
             saved = json.loads(self._run.read_bytes()) if is_stopped else self.record["run"]
-            self.resumed = {"listings": saved["synthetic"] > 0} | saved  # A run that doesn't say had them.
+            # What a run that doesn't say was made with.
+            self.resumed = {"listings": saved["synthetic"] > 0, "contrasts": False, "weights": [1]} | saved
 
     def check_same_run(self, run: Json) -> None:
         if changed := [name for name, value in run.items() if self.resumed.get(name) != value]:

@@ -19,6 +19,10 @@ class Pair(NamedTuple):
     row: int = -1
 
 
+class Judged(Pair):
+    """A pair with a verdict on its whole answer. If that is unsupported, nobody said where."""
+
+
 def passages_of(pairs: Sequence[Pair]) -> list[list[str]]:
     """Each pair's passages. Those of a finished prompt are its lines, less those that most prompts have."""
     sources = [pair.example.source for pair in pairs]
@@ -34,29 +38,44 @@ def passages_of(pairs: Sequence[Pair]) -> list[list[str]]:
     return [[passage for passage in passages if passage.strip()] for passages in found]
 
 
-def hold_out(pairs: Sequence[Pair], share: float, rng: random.Random) -> tuple[list[Pair], list[Pair]]:
-    """Split into training and validation pairs, by whole sources, with spans on both sides."""
-    sources = _sources(pairs)
+def hold_out(
+    files: Sequence[Sequence[Pair]], shares: Sequence[float], rng: random.Random
+) -> tuple[list[list[Pair]], list[list[Pair]]]:
+    """Each file's training and validation pairs. A source stays whole, and both sides get spans."""
+    pairs = [pair for file in files for pair in file]
+    owners = [at for at, file in enumerate(files) for _ in file]
+    sources = _sources(pairs, owners)
     rng.shuffle(sources)
+    held = {row for rows in sources if any(shares[owners[row]] == 1 for row in rows) for row in rows}
     flagged = [rows for rows in sources if any(pairs[row].spans for row in rows)]
-    if len(flagged) < 2:
+    free = [rows for rows in flagged if rows[0] not in held]
+    if len(flagged) < 2 or not free:
         raise ValueError(
             f"training needs labelled spans in two sources, one of them for validation, but {len(flagged)} "
-            f"of the {len(sources)} found have any. Rows that share a passage are one source, "
-            "unless group_by=... names the column that tells sources apart"
+            f"of the {len(sources)} found have any{', and all are held out' * (len(flagged) > 1)}. Rows that "
+            "share a passage are one source, unless group_by=... names the column that tells sources apart"
         )
-    wanted, kept = share * len(pairs), max(flagged, key=len)
-    flagged.remove(kept)
-    smallest = min(flagged, key=len)
-    held = set(next((rows for rows in flagged if len(rows) <= wanted), smallest))
-    for rows in sources:
-        if rows is not kept and len(held) + len(rows) / 2 <= wanted:
-            held.update(rows)
-    return [pair for row, pair in enumerate(pairs) if row not in held], [pairs[row] for row in sorted(held)]
+    kept = max(free, key=len)
+    if len(free) == len(flagged):
+        free.remove(kept)
+        wanted = sum(share * len(file) for share, file in zip(shares, files, strict=True))
+        smallest = min(free, key=len)
+        held.update(next((rows for rows in free if len(rows) <= wanted), smallest))
+    for at, (file, share) in enumerate(zip(files, shares, strict=True)):
+        taken = sum(owners[row] == at for row in held)
+        for rows in sources:
+            own = sum(owners[row] == at and row not in held for row in rows)
+            if own and rows is not kept and taken + own / 2 <= share * len(file):
+                held.update(rows)
+                taken += own
+    sides: list[list[list[Pair]]] = [[[] for _ in files] for _ in range(2)]
+    for row, pair in enumerate(pairs):
+        sides[row in held][owners[row]].append(pair)
+    return sides[0], sides[1]
 
 
-def _sources(pairs: Sequence[Pair]) -> list[list[int]]:
-    """Row numbers, joined by equal evidence, and by an equal group or else a shared passage."""
+def _sources(pairs: Sequence[Pair], owners: Sequence[int]) -> list[list[int]]:
+    """Row numbers, joined by equal evidence, and by an equal group in one file or else a shared passage."""
     leaders = list(range(len(pairs)))
 
     def leader(row: int) -> int:
@@ -69,7 +88,7 @@ def _sources(pairs: Sequence[Pair]) -> list[list[int]]:
     for row, (pair, passages) in enumerate(zip(pairs, passages_of(pairs), strict=True)):
         links: list[Hashable] = [pair.example.evidence]
         if pair.group is not None:
-            links.append(("group", pair.group))
+            links.append((owners[row], pair.group))
         elif isinstance(pair.example.source, str):
             size = min(max(map(len, passages), default=0), _PASSAGE_CHARS)
             links += [passage for passage in passages if len(passage) >= size]

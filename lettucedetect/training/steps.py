@@ -1,8 +1,10 @@
 """Lay out the whole run in advance: which rows, with which labels, make up each step."""
 
 import hashlib
+import math
 import random
 from collections.abc import Sequence
+from itertools import chain, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,47 +13,65 @@ from numpy.typing import NDArray
 from lettucedetect.detectors.chunking import Chunker
 from lettucedetect.engine.batching import group_by_length
 from lettucedetect.engine.rows import Row
-from lettucedetect.training.pairs import Pair
+from lettucedetect.training.pairs import Judged, Pair
+
+SOMEWHERE = -100  # Marks every token of an answer that is unsupported at some unknown place.
 
 _OPENING = 0.15  # This share of a run with synthetic pairs has only those: matching is learnt first.
 
 
 class Labelled(NamedTuple):
-    """A row, and 1 for each of its kept tokens that overlaps a span, else 0."""
+    """A row, and for each of its kept tokens 1 if it overlaps a span, else 0, or `SOMEWHERE`."""
 
     row: Row
     labels: NDArray[np.int64]
 
 
+Unit = list[Labelled]  # Rows that stay in one batch: what twins have in common then cancels in its gradient.
 Step = list[list[Labelled]]  # Two batches, each of rows of like length.
 
 
-def label(pairs: Sequence[Pair], chunker: Chunker) -> tuple[list[Labelled], list[Pair]]:
+def label(units: Sequence[Sequence[Pair]], chunker: Chunker) -> tuple[list[Unit], list[Pair]]:
     """Encode as inference does. Pairs that are too long come back apart: a cut could take their evidence."""
-    encoder, found, too_long = chunker.encoder, [], []
-    prompts = encoder.ids([chunker.formatter.prompt(pair.example.source) for pair in pairs])
-    answers = encoder.tokens([pair.example.answer for pair in pairs])
-    for pair, prompt, (ids, offsets) in zip(pairs, prompts, answers, strict=True):
+    encoder, too_long = chunker.encoder, []
+    pairs = [(at, pair) for at, unit in enumerate(units) for pair in unit]
+    prompts = encoder.ids([chunker.formatter.prompt(pair.example.source) for _, pair in pairs])
+    answers = encoder.tokens([pair.example.answer for _, pair in pairs])
+    found: dict[int, Unit] = {}
+    for (at, pair), prompt, (ids, offsets) in zip(pairs, prompts, answers, strict=True):
         row = encoder.pair(prompt, ids, range(len(ids) + len(encoder.closing)))
         labels = np.zeros(len(row.keep), np.int64)
         for start, end in pair.spans:
             labels[: len(ids)] |= (offsets[:, 0] < end) & (start < offsets[:, 1])
         if len(row) <= chunker.max_length:
-            found.append(Labelled(row, labels))
+            found.setdefault(at, []).append(
+                Labelled(row, labels * (SOMEWHERE if isinstance(pair, Judged) else 1))
+            )
         else:
             too_long.append(pair)
-    return found, too_long
+    return list(found.values()), too_long
 
 
 def plan(
-    real: list[Labelled], synthetic: list[Labelled], epochs: int, tokens: int, rng: random.Random
+    files: Sequence[tuple[list[Unit], float]],
+    synthetic: list[Unit],
+    epochs: int,
+    tokens: int,
+    rng: random.Random,
 ) -> list[Step]:
-    """Each real row ``epochs`` times, and each synthetic one once, in steps of about ``tokens`` tokens."""
+    """Steps of about ``tokens`` tokens. A file's rows come ``epochs`` x weight times, and made ones once."""
     made = _steps(synthetic, tokens, rng)
-    given = [step for _ in range(epochs) for step in _steps(real, tokens, rng)]
+    passes = [_passes(units, weight, epochs, rng) for units, weight in files]
+    given = [step for epoch in zip(*passes, strict=True) for step in _steps([*chain(*epoch)], tokens, rng)]
     timed = [(at / len(made), step) for at, step in enumerate(made)]
     timed += [(_OPENING + (1 - _OPENING) * (at + 1) / len(given), step) for at, step in enumerate(given)]
     return [step for _, step in sorted(timed, key=lambda entry: entry[0])]
+
+
+def _passes(units: list[Unit], weight: float, epochs: int, rng: random.Random) -> list[list[Unit]]:
+    """A file's rows for each epoch. None comes again before all have come."""
+    order = cycle(units if weight == 1 else rng.sample(units, len(units)))
+    return [list(islice(order, math.ceil(weight * len(units)))) for _ in range(epochs)]
 
 
 def digest(steps: list[Step]) -> str:
@@ -65,12 +85,13 @@ def size(batch: list[Labelled]) -> int:
     return sum(len(row) for row, _ in batch)
 
 
-def _steps(rows: list[Labelled], tokens: int, rng: random.Random) -> list[Step]:
+def _steps(units: list[Unit], tokens: int, rng: random.Random) -> list[Step]:
     """Pair batches of equal size, so that two cores can take one each and finish together."""
-    rows = rng.sample(rows, len(rows))
-    groups = group_by_length([len(row) for row, _ in rows], len(rows), tokens // 2)
+    units = rng.sample(units, len(units))
+    groups = group_by_length(list(map(size, units)), len(units), tokens // 2)
     batches = sorted(
-        ([rows[at] for at in group] for group in groups), key=lambda batch: size(batch) * rng.uniform(1, 1.05)
+        ([row for at in group for row in units[at]] for group in groups),
+        key=lambda batch: size(batch) * rng.uniform(1, 1.05),
     )
     steps = [batches[at : at + 2] for at in range(0, len(batches), 2)]
     return rng.sample(steps, len(steps))

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 from pathlib import Path
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from tqdm.auto import tqdm
 from transformers import (
@@ -22,17 +20,13 @@ from transformers import (
     TrainingArguments,
 )
 
-from lettucedetect.engine.backends import Batch
-from lettucedetect.engine.backends.choice import Wanted
-from lettucedetect.engine.backends.modernbert import ModernBert
-from lettucedetect.engine.backends.padded import Padded
 from lettucedetect.engine.kernels.lanes import map_pieces
-from lettucedetect.engine.kernels.linear import Linear, linear_of
 from lettucedetect.engine.models import Model
 from lettucedetect.schema import Json
+from lettucedetect.training.forward import Forward
+from lettucedetect.training.loss import summed_loss
 from lettucedetect.training.steps import Step, size
 
-_CLASS_WEIGHTS = (1.0, 2.0)  # Unsupported tokens are the rare ones.
 _SAVE_SECONDS = 120
 _COMPLETE = "complete"  # A kill can tear a checkpoint at any of its files.
 
@@ -45,6 +39,7 @@ def fit(
     rate: float,
     seed: int,
     device: torch.device,
+    bf16: bool,
     progress: bool,
 ) -> None:
     """Train in place, from the last whole checkpoint in ``folder`` if there is one."""
@@ -72,7 +67,7 @@ def fit(
     pace = {"smoothing": 0, "mininterval": 0.1 if sys.stderr.isatty() else 60, "maxinterval": 120}
     with tqdm(total=len(steps), initial=done, unit="step", disable=not progress, **pace) as bar:
         trainer = _StepTrainer(model, arguments, itemgetter(0), [{"step": step} for step in steps])
-        trainer.pad_id = pad_id
+        trainer.forward = Forward(model, pad_id, trainer.args.device, bf16)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_Watcher(bar))
         trainer.train(str(last) if last else None)
@@ -90,49 +85,27 @@ class _OneDevice(TrainingArguments):
 
 
 class _StepTrainer(Trainer):
-    pad_id: int
+    forward: Forward
 
     def training_step(self, model: Model, inputs: Json, num_items_in_batch: object = None) -> Tensor:
         step: Step = inputs["step"]
-        inner = model.get_base_model() if hasattr(model, "peft_config") else model
-        device = self.args.device
-        fast = ModernBert(inner, linear=_adapted) if _is_fast(inner, device) else None
+        sizes = list(map(size, step))
         model.train()
 
         def work(piece: list[int]) -> Tensor:
             batch = step[piece[0]]
-            rows = [row for row, _ in batch]
-            logits = fast.outputs(rows) if fast else Padded(inner).run(Batch(rows, self.pad_id, device))
-            labels = torch.from_numpy(np.concatenate([labels for _, labels in batch])).to(logits.device)
-            loss = F.cross_entropy(logits, labels, logits.new_tensor(_CLASS_WEIGHTS)) / len(step)
+            loss = summed_loss(self.forward([row for row, _ in batch]), batch) / sum(sizes)
             loss.backward()
             return loss.detach()
 
-        if fast and device.type == "cpu":
-            losses = [loss for _, loss in map_pieces(work, list(map(size, step)), 1)]
+        if self.forward.fast and self.args.device.type == "cpu":
+            losses = [loss for _, loss in map_pieces(work, sizes, 1)]
         else:
             losses = [work([at]) for at in range(len(step))]
         loss = torch.stack(losses).sum()
         if not loss.isfinite():
             raise RuntimeError(f"training diverged at step {self.state.global_step}; lower the learning rate")
         return loss
-
-
-def _is_fast(model: Model, device: torch.device) -> bool:
-    kinds = ("attention", "embedding", "mlp", "classifier")
-    is_known = Wanted(device, "fp32", None, True, "logits").tuned(model) is ModernBert
-    return is_known and not any(getattr(model.config, f"{kind}_dropout") for kind in kinds)
-
-
-def _adapted(module: Model) -> Linear:
-    """A linear layer by the device's fastest route, with peft's low-rank update if it has one."""
-    if isinstance(module, torch.nn.Linear):
-        return linear_of(module)
-    if not hasattr(module, "lora_A"):
-        return module
-    base, scale = linear_of(module.base_layer), module.scaling["default"]
-    drop, down, up = (parts["default"] for parts in (module.lora_dropout, module.lora_A, module.lora_B))
-    return lambda x: base(x) + up(down(drop(x))) * scale
 
 
 class _Watcher(TrainerCallback):

@@ -1,44 +1,58 @@
 """Choose the threshold on held-out pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from lettucedetect.detectors import decoding
 from lettucedetect.detectors.base import Request
 from lettucedetect.detectors.transformer import TransformerDetector
-from lettucedetect.engine.rows import encoder_for
-from lettucedetect.evaluation import metrics
+from lettucedetect.engine.rows import Floats, Ints, encoder_for
+from lettucedetect.evaluation.labels import Evaluation
+from lettucedetect.files.gold import Gold
 from lettucedetect.outcomes import results_of
-from lettucedetect.training.pairs import Pair
+from lettucedetect.schema import Json
+from lettucedetect.training.pairs import Judged, Pair
 
 _THRESHOLDS = np.arange(5, 96) / 100
 _BLUR = 0.08  # A few rows make a jagged curve. A broad top is likelier to hold on new rows than a spike.
 
 
-def validate(detector: TransformerDetector, pairs: Sequence[Pair]) -> tuple[float, dict[str, float]]:
-    """The threshold with the best sum of example F1 and span F1, and both figures there."""
-    answers = [pair.example.answer for pair in pairs]
-    request = Request("tokens", strict=True)
-    outcomes = detector._row_outcomes([pair.example for pair in pairs], request)
+class _Scored(NamedTuple):
+    pair: Pair
+    offsets: Ints
+    probs: Floats
+
+
+def validate(detector: TransformerDetector, files: Mapping[str, Sequence[Pair]]) -> tuple[float, Json]:
+    """The threshold with the best sum of example F1 and span F1 over all rows, and the figures there."""
+    scored = {name: _score(detector, pairs) for name, pairs in files.items()}
+    rows = [row for own in scored.values() for row in own]
+    curve = [_evaluate(rows, threshold).figures() for threshold in _THRESHOLDS]
+    sums = np.nansum([[point[level]["f1"] for level in ("example", "span")] for point in curve], axis=1)
+    nearness = np.exp(-(((_THRESHOLDS[:, None] - _THRESHOLDS) / _BLUR) ** 2) / 2)
+    smooth = nearness @ sums / nearness.sum(axis=1)
+    # On a level stretch, the nearest to 0.5.
+    threshold = float(_THRESHOLDS[np.argmax(smooth - 1e-3 * abs(_THRESHOLDS - 0.5))])
+    by_file = {name: _evaluate(own, threshold).to_json() for name, own in scored.items()}
+    return threshold, _evaluate(rows, threshold).to_json() | {"groups": by_file}
+
+
+def _score(detector: TransformerDetector, pairs: Sequence[Pair]) -> list[_Scored]:
+    outcomes = detector._row_outcomes([pair.example for pair in pairs], Request("tokens", strict=True))
     if any(outcome.error for outcome in outcomes):
         raise RuntimeError("training diverged: the model returns NaN; lower the learning rate")
-    encoded = encoder_for(detector.tokenizer).tokens(answers)
-    scored = [
-        (answer, offsets, np.array([token["prob"] for token in tokens], np.float32))
-        for answer, (_, offsets), tokens in zip(answers, encoded, results_of(outcomes), strict=True)
+    encoded = encoder_for(detector.tokenizer).tokens([pair.example.answer for pair in pairs])
+    return [
+        _Scored(pair, offsets, np.array([token["prob"] for token in tokens], np.float32))
+        for pair, (_, offsets), tokens in zip(pairs, encoded, results_of(outcomes), strict=True)
     ]
 
-    def figures(threshold: float) -> tuple[float, float]:
-        flagged = [[(s["start"], s["end"]) for s in decoding.to_spans(*row, threshold)[0]] for row in scored]
-        gold = [pair.spans for pair in pairs]
-        return (
-            metrics.example_scores(list(map(bool, gold)), list(map(bool, flagged)))["f1"],
-            metrics.span_scores(list(map(metrics.character_overlap, gold, flagged)))["f1"],
-        )
 
-    curve = np.array([figures(threshold) for threshold in _THRESHOLDS])
-    nearness = np.exp(-(((_THRESHOLDS[:, None] - _THRESHOLDS) / _BLUR) ** 2) / 2)
-    smooth = nearness @ curve.sum(axis=1) / nearness.sum(axis=1)
-    best = np.argmax(smooth - 1e-3 * abs(_THRESHOLDS - 0.5))  # On a level stretch, the nearest to 0.5.
-    return float(_THRESHOLDS[best]), {"example_f1": float(curve[best, 0]), "span_f1": float(curve[best, 1])}
+def _evaluate(rows: Sequence[_Scored], threshold: float) -> Evaluation:
+    evaluation = Evaluation()
+    for pair, offsets, probs in rows:
+        found = decoding.to_spans(pair.example.answer, offsets, probs, threshold)
+        evaluation.count(Gold(pair.spans, isinstance(pair, Judged)), *found)
+    return evaluation

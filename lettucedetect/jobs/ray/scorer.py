@@ -33,9 +33,9 @@ _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception): ", re.MULTILINE)
 
 
 class ClusterScorer:
-    def __init__(
-        self, pool: Pool, answers: AnswerFile, rows: int, arguments: Json, min_confidence: float
-    ) -> None:
+    """``arguments`` are the detector's, and ``wanted`` those of each worker's `LocalScorer`."""
+
+    def __init__(self, pool: Pool, answers: AnswerFile, rows: int, arguments: Json, wanted: Json) -> None:
         self._pool, self._answers, self._rows = pool, answers, rows
         # Workers don't share the driver's working folder.
         folders = {
@@ -43,7 +43,7 @@ class ClusterScorer:
             for name in ("model_path", "taxonomy_head", "templates", "cache_dir")
             if (value := arguments.get(name)) and value != "starter" and os.path.exists(value)
         }
-        self._arguments = (arguments | folders, min_confidence)
+        self._arguments = (arguments | folders, wanted)
 
     def describe(self) -> Json:
         """Asks a trial worker, which also shows a model that can't load before anything is written."""
@@ -111,8 +111,8 @@ class _Attempts:
 
 
 class _Worker:
-    def __init__(self, arguments: Json, min_confidence: float, attempts: Any = None) -> None:
-        self._scorer = LocalScorer(HallucinationDetector(**claim_resources() | arguments), min_confidence)
+    def __init__(self, arguments: Json, wanted: Json, attempts: Any = None) -> None:
+        self._scorer = LocalScorer(HallucinationDetector(**claim_resources() | arguments), **wanted)
         self._attempts = attempts
 
     def describe(self) -> Json:

@@ -60,17 +60,17 @@ def capitalised(text: str) -> str:
     return text[:at] + text[at : at + 1].upper() + text[at + 1 :]
 
 
-def finish(draft: Draft, rng: random.Random) -> Pair:
-    """Turn the marks into spans, and give the evidence bare, in a user's frame, or to the template."""
+def finish(draft: Draft, rng: random.Random, framed: float = 0.7) -> Pair:
+    """Turn the marks into spans. The share ``framed`` gets a user's frame or the template."""
     answer, spans = "", []
     for at, part in enumerate(re.split(f"[{_OPEN}{_CLOSE}]", draft.answer)):
         if at % 2 and part:
             spans.append((len(answer), len(answer) + len(part)))
         answer += part
     source: str | Context = draft.evidence
-    if (roll := rng.random()) < 0.35:
+    if (roll := rng.random()) < framed / 2:
         source = Context([draft.evidence], draft.question)
-    elif roll < 0.7:
+    elif roll < framed:
         frames = phrases("facts")["frames"]["question" if draft.question else "plain"]
         source = write(frames, rng, evidence=draft.evidence, question=draft.question)
     return Pair(Example(source, answer), spans)

@@ -1,0 +1,181 @@
+"""Two different amounts of one kind, each with all the ways to write it."""
+
+import calendar
+import random
+from collections.abc import Callable
+from datetime import date, timedelta
+
+Spellings = list[str]
+Two = tuple[Spellings, Spellings]
+
+_ONES = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_FRACTIONS = {10: "a tenth", 20: "a fifth", 25: "a quarter", 50: "half", 75: "three quarters"}
+
+# A unit's names, and how many of an earlier unit it makes, if people convert between the two.
+_UNITS: dict[str, list[tuple[str, tuple[int, int] | None]]] = {
+    "length": [
+        ("mm|millimetres", None),
+        ("cm|centimetres|centimeters", (10, 0)),
+        ("m|metres|meters", (100, 1)),
+        ("km|kilometres|kilometers", (1000, 2)),
+        ("inches", None),
+        ("feet|ft", None),
+        ("miles", None),
+    ],
+    "mass": [
+        ("mcg|micrograms", None),
+        ("mg|milligrams", None),
+        ("g|grams", (1000, 1)),
+        ("kg|kilograms|kilos", (1000, 2)),
+        ("oz|ounces", None),
+        ("lb|pounds", None),
+    ],
+    "volume": [("ml|millilitres", None), ("litres|liters|L", (1000, 0)), ("gallons", None), ("cups", None)],
+    "duration": [
+        ("seconds", None),
+        ("minutes|min", (60, 0)),
+        ("hours", (60, 1)),
+        ("days", (24, 2)),
+        ("weeks", (7, 3)),
+        ("months", None),
+        ("years", (12, 5)),
+    ],
+    "data": [("KB|kilobytes", None), ("MB|megabytes", None), ("GB|gigabytes", None), ("TB|terabytes", None)],
+    "temperature": [("°C|degrees Celsius", None), ("°F|degrees Fahrenheit", None)],
+    "speed": [("km/h|kilometres per hour", None), ("mph|miles per hour", None)],
+}
+_CURRENCIES = [("$", "dollars", "USD"), ("€", "euros", "EUR"), ("£", "pounds", "GBP"), ("¥", "yen", "JPY")]
+
+
+def slots(kind: str, rng: random.Random) -> dict[str, Spellings]:
+    """``x`` and ``y``, and for the kinds that are rounded, ``near_x`` and ``near_y``."""
+    if kind in ("rough", "era"):
+        (x, near_x), (y, near_y) = (_rough if kind == "rough" else _era)(rng)
+        return {"x": x, "y": y, "near_x": near_x, "near_y": near_y}
+    return dict(zip("xy", _measure(kind, rng) if kind in _UNITS else _MAKERS[kind](rng), strict=True))
+
+
+def _number(value: float) -> Spellings:
+    if value != int(value):
+        return [f"{value:g}"]
+    whole, ones, tens = int(value), _ONES.split(), _TENS.split()
+    spelt = [f"{whole:,}", str(whole)]
+    if whole < 20:
+        spelt += [ones[whole], *["a dozen"] * (whole == 12)]
+    elif whole < 100:
+        spelt.append(tens[whole // 10 - 2] + f"-{ones[whole % 10]}" * bool(whole % 10))
+    for size, name in (100, "hundred"), (1000, "thousand"):
+        if whole % size == 0 and whole // size < 10:
+            spelt.append(f"{ones[whole // size]} {name}")
+    return spelt
+
+
+def _two_numbers(rng: random.Random) -> list[int]:
+    pool = rng.choice([range(2, 7), range(2, 13), range(2, 100), range(10, 100, 5), range(100, 1000, 50)])
+    first, second = rng.sample(pool, 2)
+    return [first, first * 10 if rng.random() < 0.1 else second]
+
+
+def _measure(kind: str, rng: random.Random) -> Two:
+    units = _UNITS[kind]
+
+    def spelt(value: float, unit: int) -> Spellings:
+        names, smaller = units[unit]
+        found = [f"{rng.choice(_number(value))} {name}".replace(" °", "°") for name in names.split("|")]
+        if smaller and value <= 6:
+            name = rng.choice(units[smaller[1]][0].split("|"))
+            found += [f"{_number(value * smaller[0])[0]} {name}"] * len(found)
+        return found
+
+    unit, other = rng.sample(range(len(units)), 2)
+    if rng.random() < 0.5:
+        value = _two_numbers(rng)[0]
+        return spelt(value, unit), spelt(value, other)
+    halves = [0.5, 1.5, 2.5] * (kind != "duration" or unit == 2)
+    values = rng.sample([*halves, 2, 3, 4, 5, 6], 2) if rng.random() < 0.65 else _two_numbers(rng)
+    return spelt(values[0], unit), spelt(values[1], unit)
+
+
+def _money(rng: random.Random) -> Two:
+    def spelt(value: int, scale: int, currency: int) -> Spellings:
+        (sign, name, code), word = _CURRENCIES[currency], ("", " million", " billion")[scale]
+        found = [f"{sign}{value}{word}", f"{value}{word} {name}", f"{code} {value}{word}"]
+        if scale:
+            found += [f"{sign}{value}{('m', 'bn')[scale - 1]}", f"{sign}{value * 1000 ** (scale + 1):,}"]
+        return found
+
+    parts = [_two_numbers(rng), rng.choice([[0, 1], [0, 1], [1, 2], [2, 1]]), rng.sample(range(4), 2)]
+    changed = rng.choice([0, 0, 1, 2] if parts[1][0] else [0, 0, 2])
+    return spelt(*(part[0] for part in parts)), spelt(*(p[at == changed] for at, p in enumerate(parts)))
+
+
+def _share(rng: random.Random) -> Two:
+    first, second = (
+        [f"{value}%", f"{value} percent", f"{value} per cent", *[_FRACTIONS.get(value, f"{value}%")] * 2]
+        for value in rng.sample(rng.choice([list(_FRACTIONS), list(range(2, 50))]), 2)
+    )
+    return first, second
+
+
+def _count(rng: random.Random) -> Two:
+    scale = rng.choice([1, 1, 1, 1000])
+    first, second = (_number(value * scale) for value in _two_numbers(rng))
+    return first, second
+
+
+def _date(rng: random.Random) -> Two:
+    def spelt(day: date) -> Spellings:
+        month, number, year = calendar.month_name[day.month], day.day, day.year
+        nth = f"{number}{'th' if 3 < number < 21 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
+        worded = [f"{month} {number}, {year}", f"{number} {month} {year}", f"{month} {nth}, {year}"]
+        return [*worded, f"{month[:3]} {number}, {year}", day.isoformat(), day.isoformat()]
+
+    first = date(rng.randint(1985, 2030), rng.randint(1, 12), rng.randint(1, 28))
+    others = [
+        first + timedelta(rng.choice([-9, -3, -1, 1, 2, 7, 10])),
+        first.replace(month=(first.month + rng.randrange(11)) % 12 + 1),
+        first.replace(month=(first.month + rng.randrange(11)) % 12 + 1),
+        first.replace(year=first.year + rng.choice([-2, -1, 1, 10])),
+    ]
+    return spelt(first), spelt(rng.choice(others))
+
+
+def _time(rng: random.Random) -> Two:
+    def spelt(minutes: int) -> Spellings:
+        hour, minute = divmod(minutes % 1440, 60)
+        clock, half = f"{hour % 12 or 12}" + f":{minute:02}" * bool(minute), "pm" if hour >= 12 else "am"
+        named = {0: ["midnight"] * 2, 720: ["noon", "midday"]}.get(minutes % 1440, [])
+        return [*[f"{hour:02}:{minute:02}"] * 2, f"{clock} {half}", f"{clock} {half.upper()}", *named]
+
+    first = rng.choice([*range(6, 25), 12, 24]) * 60 + rng.choice([0, 0, 0, 15, 30, 30, 45])
+    return spelt(first), spelt(first + rng.choice([-120, -60, -30, 30, 60, 120, 180, 720, 720]))
+
+
+def _rough(rng: random.Random) -> list[Two]:
+    size, found = rng.choice([10, 100, 1000]), []
+    for lead in rng.sample([2, 4, 6, 9], 2):
+        off = rng.choice([-1, 1]) * rng.randint(1, size // 8)
+        words = ["about", "around", "roughly", *(["over", "more than"] if off > 0 else ["nearly", "almost"])]
+        found.append(([f"{lead * size + off:,}"], [f"{word} {lead * size:,}" for word in words]))
+    return found
+
+
+def _era(rng: random.Random) -> list[Two]:
+    if rng.random() < 0.5:
+        decades = rng.sample(range(1900, 2000, 10), 2)
+        return [([str(decade + rng.randrange(10))], [f"the {decade}s"]) for decade in decades]
+    centuries = rng.sample(range(12, 21), 2)
+    return [([str(nth * 100 - rng.randint(1, 99))], [f"the {nth}th century"]) for nth in centuries]
+
+
+_MAKERS: dict[str, Callable[[random.Random], Two]] = {
+    "money": _money,
+    "share": _share,
+    "count": _count,
+    "date": _date,
+    "time": _time,
+}

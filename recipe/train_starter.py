@@ -1,0 +1,106 @@
+"""Train the starter: python recipe/train_starter.py DATA BASE WORK
+
+DATA holds the training sets that docs/models.md credits, as JSON Lines. The first stage goes on from the
+adapter folder BASE and each other from the last, and a stopped run goes on where it was. The last stage's
+folder in WORK is the starter.
+"""
+
+import argparse
+import json
+import os
+import random
+import warnings
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from lettucedetect import RowWarning, train_file
+from lettucedetect.schema import Json
+
+# For each set: the share of its rows that a stage of size 1 reads whole, and how many held-out rows it gives.
+# All of its other rows are material for the synthetic pairs.
+SETS = {
+    "ragtruth_qa": (0.07, 60),
+    "ragtruth_summary": (0.15, 0),
+    "defacto": (0.012, 30),
+    "summedits": (0.012, 30),
+    "quintd": (0.07, 20),
+    "factcg": (0.012, 20),
+    "begin_wow": (0.008, 0),
+}
+SYNTHETIC = 6000  # In a stage of size 1, which is about 600,000 tokens in all.
+STAGES = [(1.0, 8e-4)]  # Size and learning rate.
+KEPT = ("prompt", "context", "question", "answer", "labels", "granularity", "source_id")
+
+
+def read(path: Path) -> list[Json]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def rows_of(name: str, data: Path) -> Iterator[Json]:
+    if name == "ragtruth_summary":
+        yield from (row for row in read(data / "ragtruth_train_part.jsonl") if row["task_type"] == "Summary")
+    elif name == "quintd":  # Its crowd's spans are rough. GPT-4's are taken where both reach one verdict.
+        for row in read(data / "train" / "quintd.jsonl"):
+            if row["agree"] and row["domain"] in ("wikidata", "ice_hockey"):
+                yield row | {"labels": row["labels_model"]}
+    else:
+        yield from read(data / "train" / f"{name.replace('ragtruth', 'ragtruth_train')}.jsonl")
+
+
+def write(name: str, rows: list[Json]) -> str:
+    lines = (json.dumps({key: row[key] for key in KEPT if key in row}) + "\n" for row in rows)
+    Path(name).write_text("".join(lines))
+    return name
+
+
+def prepare(data: Path, everyday: Path) -> dict[str, float]:
+    """Write each set's two sides, and return the files with their weights."""
+    weights, seen = {}, {row["source_id"] for row in read(data / "ragtruth_train_part.jsonl")}
+    for name, (weight, wanted) in SETS.items():
+        sides: tuple[list[Json], list[Json]] = [], []
+        for row in rows_of(name, data):
+            is_new = not (name.startswith("ragtruth") and row["source_id"] in seen)  # To BASE.
+            sides[is_new and zlib.crc32(str(row["source_id"]).encode()) % 8 == 0].append(row)
+        weights[write(f"{name}.jsonl", sides[0])] = weight
+        write(f"{name}.all_held_out.jsonl", sides[1])
+        if wanted:
+            sample = random.Random(0).sample(sides[1], min(wanted, len(sides[1])))
+            weights[write(f"{name}.held_out.jsonl", sample)] = 0
+    pairs = [row | {"source_id": at} for at, row in enumerate(read(everyday))]
+    return weights | {write("everyday.jsonl", pairs): 0}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=lambda path: Path(path).resolve())
+    parser.add_argument("base", type=lambda path: Path(path).resolve())
+    parser.add_argument("work", type=Path)
+    options, everyday = parser.parse_args(), Path(__file__).resolve().with_name("everyday.jsonl")
+    options.work.mkdir(parents=True, exist_ok=True)
+    os.chdir(options.work)
+    warnings.simplefilter("ignore", RowWarning)
+    files = prepare(options.data, everyday)
+    for stage, (size, rate) in enumerate(STAGES, 1):
+        if Path(f"stage{stage}", "adapter_config.json").exists():
+            continue
+        result = train_file(
+            list(files),
+            f"stage{stage}",
+            weights=[weight * size for weight in files.values()],
+            base=f"stage{stage - 1}" if stage > 1 else options.base,
+            synthetic=round(SYNTHETIC * size),
+            listings=True,
+            epochs=1,
+            learning_rate=rate,
+            validation=0,
+            max_length=1300,
+            group_by="source_id",
+            resume=True,
+            progress=True,
+        )
+        print(f"stage{stage}: {result}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
