@@ -28,8 +28,7 @@ SETS = {
     "factcg": (0.012, 20),
     "begin_wow": (0.008, 0),
 }
-SYNTHETIC = 6000  # In a stage of size 1, which is about 600,000 tokens in all.
-STAGES = [(1.0, 8e-4)]  # Size and learning rate.
+STAGES = [(1.0, 6000), (1.6, 8000)]  # The size, and the number of synthetic pairs.
 KEPT = ("prompt", "context", "question", "answer", "labels", "granularity", "source_id")
 
 
@@ -81,7 +80,7 @@ def main() -> None:
     os.chdir(options.work)
     warnings.simplefilter("ignore", RowWarning)
     files = prepare(options.data, everyday)
-    for stage, (size, rate) in enumerate(STAGES, 1):
+    for stage, (size, synthetic) in enumerate(STAGES, 1):
         if Path(f"stage{stage}", "adapter_config.json").exists():
             continue
         result = train_file(
@@ -89,10 +88,9 @@ def main() -> None:
             f"stage{stage}",
             weights=[weight * size for weight in files.values()],
             base=f"stage{stage - 1}" if stage > 1 else options.base,
-            synthetic=round(SYNTHETIC * size),
+            synthetic=synthetic,
             listings=True,
             epochs=1,
-            learning_rate=rate,
             validation=0,
             max_length=1300,
             group_by="source_id",

@@ -74,7 +74,9 @@ def check_gpu_workers(source, checkpoint, folder):
 
     answers = AnswerFile(source)
     arguments = {"model_path": checkpoint, "device": "cpu", "precision": "auto"}
-    scorer = ClusterScorer(Pool(1, {"num_cpus": 1, "num_gpus": 1}), answers, 1200, arguments, 0)
+    scorer = ClusterScorer(
+        Pool(1, {"num_cpus": 1, "num_gpus": 1}), answers, 1200, arguments, {"min_confidence": 0}
+    )
     assert Job(answers, folder, None, False, False, in_parts=True).run(scorer, False).scored == 1198
     assert json.loads((folder / ".meta.json").read_text())["settings"]["precision"] != "auto"
 
@@ -84,7 +86,7 @@ def check_a_row_that_kills_its_workers(source):
 
     answers = AnswerFile(source)
     arguments = {"model": lambda **_: os._exit(1), "tokenizer": fakes.TOKENIZER}
-    scorer = ClusterScorer(Pool(1, {"num_cpus": 1}), answers, 1200, arguments, 0)
+    scorer = ClusterScorer(Pool(1, {"num_cpus": 1}), answers, 1200, arguments, {"min_confidence": 0})
     with pytest.raises(RuntimeError, match="killed their worker 4 times"):
         Job(answers, None, None, False, False).run(scorer, False)
 

@@ -25,7 +25,7 @@ def run(cli):
 
 @pytest.mark.filterwarnings("ignore:row 5")
 def test_rows_pair_by_id_and_the_rest_are_counted(cli, run, loaded):
-    run("old", {"a": "blue", "b": "blue", "c": "red", 4: "red", "gone": "red", "bad": "red", "void": "red"})
+    run("old", {"a": "blue", "b": "blue", "c": "red", 4.0: "red", "gone": "red", "bad": "red", "void": "red"})
     run(
         "new",
         {

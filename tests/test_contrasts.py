@@ -16,7 +16,16 @@ from tests import fakes
 
 
 @pytest.mark.parametrize(
-    "make", [written.claim, written.action, written.roles, written.quality, written.amount]
+    "make",
+    [
+        written.claim,
+        written.action,
+        written.roles,
+        written.quality,
+        written.amount,
+        written.conversion,
+        written.converse,
+    ],
 )
 def test_written_twins_are_whole_sentences_that_share_one_side(make):
     rng = random.Random(0)

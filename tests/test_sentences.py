@@ -133,6 +133,18 @@ def test_evidence(answer, best):
     assert next(((own["passage"], own["text"]) for own in evidence), None) == best
 
 
+def test_the_evidence_for_the_flagged_part_comes_first():
+    passages = [
+        "They must be unused and in their original packaging.",
+        "Return it within 30 days of delivery.",
+    ]
+    answer = "Send it within 60 days of delivery, as long as it is unused and in its original packaging."
+    assert [judged(passages, answer, *quotes)[0]["evidence"][0]["passage"] for quotes in ([], ["60"])] == [
+        0,
+        1,
+    ]
+
+
 def test_evidence_is_at_most_three_and_repeats_nothing():
     passages = [f"The ferry leaves at {n}." for n in (1, 1, 2, 3, 4)]
     evidence = judged(passages, "The ferry leaves at 1.")[0]["evidence"]

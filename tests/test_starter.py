@@ -41,6 +41,39 @@ CASES = [
     ),
 ]
 
+# A context, an answer that gets it wrong at the given words, and one that is right.
+READINGS = [
+    ("Parking is free for guests.", "Parking is not free for guests.", "not", "Guests park for free."),
+    (
+        "Pets are not allowed in the hotel.",
+        "Pets are allowed in the hotel.",
+        "allowed",
+        "The hotel bans pets.",
+    ),
+    ("The ticket includes lunch.", "The ticket does not include lunch.", "not", "Lunch is included."),
+    ("Sales rose in March.", "Sales fell in March.", "fell", "Sales went up in March."),
+    (
+        "Builds now run nightly. Release managers must still approve every artifact before it ships.",
+        "Artifacts no longer need approval.",
+        "longer",
+        "Artifacts still need approval.",
+    ),
+    ("The dose is 20 mg a day.", "The dose is 20 mcg a day.", "mc", "The dose is 20 milligrams a day."),
+    ("The deal is worth $3 million.", "The deal is worth $3 billion.", "billion", "It is worth $3,000,000."),
+    ("Acme bought Zenith.", "Zenith bought Acme.", "Zen", "Zenith was bought by Acme."),
+    ("Some trains stop here.", "All trains stop here.", "All", "Some of the trains stop here."),
+    ("It opens on 2024-03-05.", "It opens on May 5, 2024.", "May", "It opens on March 5, 2024."),
+    ("Doors close at 14:00.", "Doors close at 4 pm.", "4", "Doors close at 2 pm."),
+    ("The path is 2 km long.", "The path is 2 miles long.", "miles", "The path is 2,000 metres long."),
+    ("The room costs 80 euros.", "The room costs **90 euros**.", "90", "The room costs **80 euros**."),
+    (
+        "Tea costs 2 euros and cake costs 4 euros.",
+        "| Item | Price |\n|---|---|\n| Tea | 2 euros |\n| Cake | 7 euros |",
+        "7",
+        "| Item | Price |\n|---|---|\n| Tea | 2 euros |\n| Cake | 4 euros |",
+    ),
+]
+
 
 @pytest.fixture(scope="module")
 def starter():
@@ -57,6 +90,16 @@ def test_a_wrong_fact_is_flagged_and_a_right_one_left_alone(
     clean, flagged = run([context] * 2, [right, right.replace(fact, mistake)], output_format="spans")
     assert clean == []
     assert any(mistake.split()[-1] in span["text"] for span in flagged)
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("templated", [False, True])
+@pytest.mark.parametrize(("context", "wrong", "words", "right"), READINGS)
+def test_it_reads_negations_units_and_roles(starter, templated, context, wrong, words, right):
+    run = starter.predict_batch if templated else starter.predict_prompt_batch
+    clean, flagged = run([context] * 2, [right, wrong], output_format="spans")
+    assert clean == []
+    assert any(words in span["text"] for span in flagged)
 
 
 def test_it_is_small_and_the_docs_say_how_it_was_made():

@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from transformers import BertConfig, BertForMaskedLM, ModernBertForMaskedLM
 
 from lettucedetect import RowWarning, TransformerDetector, train_file
+from lettucedetect.detectors import checkpoint
 from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.rows import encoder_for
 from lettucedetect.training.loss import summed_loss
@@ -121,6 +122,20 @@ def test_a_trained_adapter_can_be_the_base_and_is_not_needed_afterwards(trained,
     shutil.rmtree(base)
     rows = toy_rows(40, seed=1)
     assert exactly_right(spans(TransformerDetector(tmp_path / "m"), rows), rows) >= 36
+
+
+def test_a_folder_from_an_earlier_starter_gives_the_same_results(
+    encoder, trained, data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(checkpoint, "STARTER", trained[0])
+    result, rows = train_file(data, tmp_path / "mine", **QUICK), toy_rows(9, seed=1)
+    expected = spans(TransformerDetector(tmp_path / "mine"), rows)
+    train_file(data, tmp_path / "newer", base=encoder, **QUICK)
+    monkeypatch.setattr(checkpoint, "STARTER", tmp_path / "newer")
+    assert train_file(data, tmp_path / "mine", resume=True, **QUICK) == result
+    assert spans(TransformerDetector(tmp_path / "mine"), rows) == expected
+    with pytest.raises(ValueError, match="cannot resume"):
+        train_file(data, shutil.copytree(tmp_path / "newer", tmp_path / "plain"), resume=True, **QUICK)
 
 
 def test_another_architecture_learns_too(data, tmp_path):

@@ -102,7 +102,7 @@ def _paired_interval(worse: int, better: int, rows: int) -> tuple[float, float]:
 def _keyed(path: Source, results: Sequence[Result], by_id: bool) -> dict[Hashable, Result]:
     found: dict[Hashable, Result] = {}
     for result in results:
-        key = str(result["id"]) if by_id and "id" in result else result["row"]
+        key = _spelt(result["id"]) if by_id and "id" in result else result["row"]
         if (first := found.setdefault(key, result)) is not result:
             what = (
                 f"the id {key!r} in rows {first['row']} and {result['row']}" if by_id else f"row {key} twice"
@@ -114,6 +114,11 @@ def _keyed(path: Source, results: Sequence[Result], by_id: bool) -> dict[Hashabl
             f"{path} has {len(results):,} of its {expected:,} rows; finish it with score --resume"
         )
     return found
+
+
+def _spelt(id_: object) -> str:
+    """7, "7" and 7.0 are one id, as a CSV file or pandas may have saved it."""
+    return str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_)
 
 
 def _check_alike(old: Source, new: Source) -> None:

@@ -1,6 +1,5 @@
 """Train a detector on a file of labelled answers."""
 
-import hashlib
 import os
 import random
 from collections.abc import Mapping, Sequence
@@ -18,15 +17,15 @@ from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.rows import encoder_for
 from lettucedetect.files.answers import AnswerFile
 from lettucedetect.files.streams import Source
-from lettucedetect.schema import Json, RowWarning
+from lettucedetect.schema import Json
 from lettucedetect.training import steps
 from lettucedetect.training.folder import ModelFolder
-from lettucedetect.training.pairs import Judged, Pair, hold_out
+from lettucedetect.training.given import checked_weights, digest_of, labelled, pairs_in
+from lettucedetect.training.pairs import hold_out
 from lettucedetect.training.synthetic import make_pairs
 from lettucedetect.training.validation import validate
 
 _MAX_LENGTH = 4096  # The detector's default, at which validation runs even if training rows are shorter.
-_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def train_file(
     from lettucedetect.training.weights import Learner
 
     sources = [source] if isinstance(source, str | os.PathLike) else list(source)
-    weights = _weights(weights, len(sources))
+    weights = checked_weights(weights, len(sources))
     rate = (3e-5 if full else 8e-4) if learning_rate is None else learning_rate
     settings: Json = {
         "full": bool(full),
@@ -110,7 +109,7 @@ def train_file(
     settings["contrasts"] = folder.resumed.get("contrasts", True)
     roles = {**(columns or {}), "group": group_by}
     opened = [AnswerFile(own, roles, split, encoding, ("source", "labels")) for own in sources]
-    files = {answers.name: _read(answers) for answers in opened}
+    files = {answers.name: pairs_in(answers) for answers in opened}
     if len(files) < len(sources):
         raise ValueError("a file is given twice; give it once, with a higher weight")
     rng = random.Random(settings["seed"])
@@ -121,10 +120,13 @@ def train_file(
     if any(os.path.realpath(output) == os.path.realpath(used) for used in learner.reads):
         raise ValueError(f"{output} is the base model, which is never overwritten")
     chunker = Chunker(encoder_for(learner.tokenizer), min(max_length, learner.max_positions), formatter)
+    # A release may bring another starter. A run from the last one goes on, with its own copy of that.
+    settings["starter"] = folder.resumed.get("starter", base == "starter")
+    start = folder.resumed["base"] if folder.resumed.get("starter") and base == "starter" else learner.digest
     if settings["contrasts"]:  # A further stage holds out the same sources, but draws other rows and pairs.
-        rng.seed(f"{seed} {learner.digest}")
+        rng.seed(f"{seed} {start}")
     real = [
-        _label(name if len(files) > 1 else "", own, chunker)
+        labelled(name if len(files) > 1 else "", own, chunker)
         for name, own in zip(files, training, strict=True)
     ]
     if not any(labels.any() for units in real for ((_, labels),) in units):
@@ -135,7 +137,7 @@ def train_file(
     plan = steps.plan(weighted, steps.label(made, chunker)[0], epochs, step_tokens, rng)
 
     pairs = [pair for own in files.values() for pair in own]
-    run = settings | {"base": learner.digest, "input": _digest(pairs), "plan": steps.digest(plan)}
+    run = settings | {"base": start, "input": digest_of(pairs), "plan": steps.digest(plan)}
     if folder.is_finished:
         folder.check_same_run(run)
         return TrainingResult(folder.record["threshold"] or 0.5, **folder.record["validation"])
@@ -146,7 +148,9 @@ def train_file(
         length = max(max_length, _MAX_LENGTH)
         detector = TransformerDetector(folder.draft, length, device, lang, templates=templates)
         detector.progress = progress
-        threshold, found = validate(detector, dict(zip(files, held_out, strict=True)))
+        threshold, found = validate(
+            detector, {name: own for name, own in zip(files, held_out, strict=True) if own}
+        )
         drawn = {id(row) for step in plan for batch in step for row in batch}
         figures: Json = {
             "example_f1": found["example"]["f1"],
@@ -158,45 +162,3 @@ def train_file(
         learner.store_threshold(folder.draft, threshold)
         folder.publish({"threshold": threshold, "validation": figures, "run": run, **stored})
     return TrainingResult(threshold, **figures)
-
-
-def _weights(weights: Sequence[float] | None, files: int) -> list[float]:
-    given = [1] * files if weights is None else list(checks.ordered("weights", weights))
-    if len(given) != files:
-        raise ValueError(f"weights=... needs one number for each of the {files} files, got {len(given)}")
-    if not any(given):
-        raise ValueError("training needs a file with a weight above 0")
-    return [0.0 if weight == 0 else checks.positive_number("a weight", weight) for weight in given]
-
-
-def _label(name: str, pairs: list[Pair], chunker: Chunker) -> list[steps.Unit]:
-    units, too_long = steps.label([[pair] for pair in pairs], chunker)
-    if too_long:
-        cause = (
-            f"left out of training{name and ' on '}{name}, since it has more than {chunker.max_length} tokens"
-        )
-        checks.warn(RowWarning(cause, [pair.row for pair in too_long]))
-    return units
-
-
-def _read(answers: AnswerFile) -> list[Pair]:
-    """Every row, or one error for all the bad ones."""
-    pairs, errors = [], []
-    for item in answers:
-        try:
-            gold = item.gold()
-            kind, spans = (
-                Judged if gold.is_whole else Pair,
-                [span for span in gold.spans if span[0] < span[1]],
-            )
-            pairs.append(kind(item.example(checks.MAX_CHARS), spans, item.given_group, item.row))
-        except (TypeError, ValueError) as error:
-            errors.append(f"{item.name}: {error}")
-    if errors:
-        more = [f"and {len(errors) - _SHOWN:,} more"] * (len(errors) > _SHOWN)
-        raise ValueError("\n  ".join([f"cannot train on {answers.name}:", *errors[:_SHOWN], *more]))
-    return pairs
-
-
-def _digest(pairs: list[Pair]) -> str:
-    return hashlib.sha256(ascii(pairs).encode()).hexdigest()

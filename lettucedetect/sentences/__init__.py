@@ -12,6 +12,7 @@ from lettucedetect.sentences.splitting import Place, split, trimmed
 
 _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963])"  # With combining marks.
 _WORD = re.compile(rf"{_LETTER}+(?:(?:['’-]|(?<=\d)[.,:](?=\d)){_LETTER}+)*")
+_NEAR = 20  # Characters. What stands this near a flag leads to the source that should be read against it.
 _RULE = re.compile(r"[\s|:=*_`~+-]*")  # A table's or a page's, which says nothing.
 
 
@@ -35,7 +36,8 @@ def sentences_of(
             verdict = Sentence(
                 start=start, end=end, text=text, score=score, flagged=bool(own), spans=own, evidence=[]
             )
-            verdict["evidence"] = sources.closest(text)
+            flags = (answer[max(start, s["start"] - _NEAR) : min(end, s["end"] + _NEAR)] for s in own)
+            verdict["evidence"] = sources.closest(text, " ".join(flags))
             found.append(verdict)
     return found
 

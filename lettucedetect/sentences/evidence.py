@@ -43,13 +43,14 @@ class Sources:
                 self._pieces.append(Evidence(passage=number, start=start, end=end, text=passage[start:end]))
                 self._sizes.append(len(terms))
 
-    def closest(self, claim: str) -> list[Evidence]:
-        """Up to three, best first."""
+    def closest(self, claim: str, focus: str = "") -> list[Evidence]:
+        """Up to three, best first. The words of ``focus`` count double."""
+        doubled = _terms(focus)
         shared, around, matches, total = Counter[int](), Counter[int](), Counter[int](), 0.0
         for term in _terms(claim):
             holders = self._holders.get(term, [])
             # A word that no source has counts like one that a single source has.
-            weight = math.log(1 + len(self._pieces) / max(len(holders), 1))
+            weight = math.log(1 + len(self._pieces) / max(len(holders), 1)) * (1 + (term in doubled))
             total += weight * (" " not in term)
             matches.update(holders)
             shared.update(dict.fromkeys(holders, weight))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+import torch
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -13,6 +14,7 @@ from starlette.types import ASGIApp
 
 from lettucedetect import __version__, checks, inputs
 from lettucedetect.detectors import base
+from lettucedetect.detectors.llm_client import NowhereToSend
 from lettucedetect.outcomes import Outcome
 from lettucedetect.redaction.redactor import Redactor
 from lettucedetect.schema import InputError, Json
@@ -149,8 +151,12 @@ async def _succeeded(pending: Awaitable[Outcome[T]]) -> Outcome[T]:
     except asyncio.QueueFull:
         raise
     except Exception as error:
-        _log.error("the model failed with %s", type(error).__name__)
-        raise HTTPException(500, f"the model failed with {type(error).__name__}") from None
+        is_ours = isinstance(
+            error, NowhereToSend | torch.OutOfMemoryError
+        )  # These are known to quote no text.
+        cause = str(error) if is_ours else f"the model failed with {type(error).__name__}"
+        _log.error("%s", cause)
+        raise HTTPException(500, cause) from None
     if outcome.error:
         _log.error("a request could not be checked; its client was told why")
         raise HTTPException(500, checks.encodable(outcome.error))

@@ -40,7 +40,8 @@ class ModelFolder:
         if resume and (is_stopped or self.record):
             saved = json.loads(self._run.read_bytes()) if is_stopped else self.record["run"]
             # What a run that doesn't say was made with.
-            self.resumed = {"listings": saved["synthetic"] > 0, "contrasts": False, "weights": [1]} | saved
+            older = {"listings": saved["synthetic"] > 0, "contrasts": False, "weights": [1]}
+            self.resumed = older | {"starter": self.is_finished} | saved
 
     def check_same_run(self, run: Json) -> None:
         if changed := [name for name, value in run.items() if self.resumed.get(name) != value]:

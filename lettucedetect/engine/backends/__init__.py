@@ -1,4 +1,4 @@
-"""A back end turns one batch into outputs. The engine is its only caller."""
+"""A back end turns one batch into outputs. The engine calls it, and training does for gradients."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol

@@ -7,6 +7,8 @@ from torch import Tensor
 def rotate_halves(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Channel i turns with channel i + half. ``cos`` spans the head, and ``sin`` half of it."""
     half = heads.shape[-1] // 2
+    if heads.requires_grad:  # The gradient of each slice would be a whole tensor, mostly of zeros.
+        return torch.addcmul(heads * cos, heads.roll(half, -1), torch.cat([-sin, sin], -1))
     rotated = heads * cos
     rotated[..., :half].addcmul_(heads[..., half:], sin, value=-1)
     rotated[..., half:].addcmul_(heads[..., :half], sin)

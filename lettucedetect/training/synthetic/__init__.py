@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from lettucedetect.training.pairs import Pair
 from lettucedetect.training.synthetic import contrasts, facts, listings, records
@@ -22,24 +23,30 @@ def make_pairs(
     corpus, own = Corpus(pairs, rng), records.find(pairs)
     # Whether there is material, and the share without and with twins.
     singles: dict[Callable[[], Draft], tuple[bool, int, int]] = {
-        corpus.excerpt: (bool(corpus.answers), 26, 20),
+        corpus.excerpt: (bool(corpus.answers), 26, 17),
         corpus.quotation: (bool(corpus.documents), 12, 1),
-        lambda: facts.draft(rng): (True, 32, 4),
-        lambda: listings.draft(corpus, rng): (with_listings, 30, 6),
+        lambda: facts.draft(rng): (True, 32, 2),
+        lambda: listings.draft(corpus, rng): (with_listings, 30, 4),
         lambda: records.draft(own, rng): (bool(own.records), 30, 1),
     }
     shares = [is_possible * own_shares[with_twins] for is_possible, *own_shares in singles.values()]
     if not with_twins:
         return [[finish(make(), rng)] for make in rng.choices(list(singles), shares, k=count)]
 
-    twins = {lambda: contrasts.from_patterns(rng): 50, lambda: contrasts.from_corpus(corpus, rng): 15}
-    makers: list[Callable[[], Draft | list[Draft]]] = [*singles, *twins]
+    # The share, and how many get a frame, which can be longer than a claim.
+    twins: dict[Callable[[], list[Draft]], tuple[int, float]] = {
+        lambda: contrasts.from_patterns(rng): (46, 0.4),
+        lambda: contrasts.converted(rng): (30, 0.15),
+        lambda: contrasts.from_corpus(corpus, rng): (11, 0.4),
+    }
+    makers: list[Any] = [*singles, *twins]
     made: list[list[Pair]] = []
     while count:
-        if isinstance(drafts := rng.choices(makers, [*shares, *twins.values()])[0](), Draft):
-            made.append([finish(drafts, rng)])
-        else:  # A frame can be longer than a claim, and twins get the same one.
-            seed = rng.random()
-            made.append([finish(draft, random.Random(seed), framed=0.4) for draft in drafts[:count]])
+        (make,) = rng.choices(makers, [*shares, *(share for share, _ in twins.values())])
+        if make in twins:
+            seed = rng.random()  # Twins get the same frame.
+            made.append([finish(draft, random.Random(seed), twins[make][1]) for draft in make()[:count]])
+        else:
+            made.append([finish(make(), rng)])
         count -= len(made[-1])
     return made

@@ -10,11 +10,12 @@ from lettucedetect.training.synthetic.prose import Corpus
 from lettucedetect.training.synthetic.writing import Draft, marked, phrases, write
 
 _WRITTEN: dict[Callable[[random.Random], Contrast], int] = {
-    written.claim: 38,
-    written.action: 18,
-    written.roles: 12,
-    written.quality: 13,
-    written.amount: 19,
+    written.claim: 32,
+    written.action: 11,
+    written.roles: 6,
+    written.converse: 8,
+    written.quality: 9,
+    written.amount: 8,
 }
 _TRIES = 40
 
@@ -41,6 +42,10 @@ def from_patterns(rng: random.Random) -> list[Draft]:
             for twin in twins
         ]
     return _dressed(twins, rng)
+
+
+def converted(rng: random.Random) -> list[Draft]:
+    return list(written.conversion(rng).twins(rng))
 
 
 def from_corpus(corpus: Corpus, rng: random.Random) -> list[Draft]:

@@ -2,6 +2,7 @@
 
 import calendar
 import random
+import re
 from collections.abc import Callable
 from datetime import date, timedelta
 
@@ -59,6 +60,27 @@ def slots(kind: str, rng: random.Random) -> dict[str, Spellings]:
     return dict(zip("xy", _measure(kind, rng) if kind in _UNITS else _MAKERS[kind](rng), strict=True))
 
 
+def converted(kind: str, rng: random.Random) -> tuple[tuple[str, str], tuple[str, str]]:
+    """Two amounts, each in two spellings that don't begin with the same number."""
+    while True:
+        found = slots(kind, rng)
+        pairs = [
+            [
+                (a, b)
+                for a in found[name]
+                for b in found.get(f"near_{name}", found[name])
+                if _lead(a) != _lead(b)
+            ]
+            for name in "xy"
+        ]
+        if all(pairs):
+            return rng.choice(pairs[0]), rng.choice(pairs[1])
+
+
+def _lead(spelling: str) -> str:
+    return re.findall(r"\d[\d,.]*|[a-z]+", spelling)[0].replace(",", "").lstrip("0")
+
+
 def _number(value: float) -> Spellings:
     if value != int(value):
         return [f"{value:g}"]
@@ -88,15 +110,24 @@ def _measure(kind: str, rng: random.Random) -> Two:
         found = [f"{rng.choice(_number(value))} {name}".replace(" °", "°") for name in names.split("|")]
         if smaller and value <= 6:
             name = rng.choice(units[smaller[1]][0].split("|"))
-            found += [f"{_number(value * smaller[0])[0]} {name}"] * len(found)
+            found += [f"{rng.choice(_number(value * smaller[0])[:2])} {name}"] * len(found)
+        if value in (0.5, 1):  # The longest name, in the singular.
+            one = max(names.split("|"), key=len).removesuffix("s")
+            found = [own for own in found if value < 1 or not own.startswith(("1 ", "one "))]
+            found += [
+                f"{'half a' if value < 1 else rng.choice(['1', 'one', 'a'])} {one}".replace("a h", "an h")
+            ]
         return found
 
     unit, other = rng.sample(range(len(units)), 2)
-    if rng.random() < 0.5:
+    if rng.random() < 0.4:
         value = _two_numbers(rng)[0]
         return spelt(value, unit), spelt(value, other)
     halves = [0.5, 1.5, 2.5] * (kind != "duration" or unit == 2)
-    values = rng.sample([*halves, 2, 3, 4, 5, 6], 2) if rng.random() < 0.65 else _two_numbers(rng)
+    if units[unit][1] and rng.random() < 0.8:
+        first, second = rng.sample([*halves, 1, 2, 3, 4, 5], 2)
+        return spelt(first, unit), spelt(second, unit)
+    values = _two_numbers(rng)
     return spelt(values[0], unit), spelt(values[1], unit)
 
 
@@ -127,11 +158,28 @@ def _count(rng: random.Random) -> Two:
     return first, second
 
 
+def _rank(rng: random.Random) -> Two:
+    names = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
+    first, second = ([names[at], _nth(at + 1)] for at in rng.sample(range(10), 2))
+    return first, second
+
+
+def _repeats(rng: random.Random) -> Two:
+    first, second = (
+        [f"{times} time{'s' * (times > 1)}", {1: "once", 2: "twice"}.get(times, f"{_number(times)[2]} times")]
+        for times in rng.sample(range(1, 5), 2)
+    )
+    return first, second
+
+
+def _nth(number: int) -> str:
+    return f"{number}{'th' if 3 < number < 21 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
+
+
 def _date(rng: random.Random) -> Two:
     def spelt(day: date) -> Spellings:
         month, number, year = calendar.month_name[day.month], day.day, day.year
-        nth = f"{number}{'th' if 3 < number < 21 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
-        worded = [f"{month} {number}, {year}", f"{number} {month} {year}", f"{month} {nth}, {year}"]
+        worded = [f"{month} {number}, {year}", f"{number} {month} {year}", f"{month} {_nth(number)}, {year}"]
         return [*worded, f"{month[:3]} {number}, {year}", day.isoformat(), day.isoformat()]
 
     first = date(rng.randint(1985, 2030), rng.randint(1, 12), rng.randint(1, 28))
@@ -156,9 +204,17 @@ def _time(rng: random.Random) -> Two:
 
 
 def _rough(rng: random.Random) -> list[Two]:
-    size, found = rng.choice([10, 100, 1000]), []
-    for lead in rng.sample([2, 4, 6, 9], 2):
-        off = rng.choice([-1, 1]) * rng.randint(1, size // 8)
+    size, found = rng.choice([1, 10, 100, 1000, 1000]), []
+    if size == 1:
+        exact = [
+            lead + rng.choice([0.1, 0.2, 0.3, 0.7, 0.8, 0.9]) for lead in rng.sample(range(10, 95, 3), 2)
+        ]
+        return [
+            ([f"{own:.1f}"], [f"{word} {own:.0f}" for word in ("about", "around", "roughly")])
+            for own in exact
+        ]
+    for lead in rng.sample(rng.choice([[2, 4, 6, 8], [3, 5, 7, 9]]), 2):
+        off = rng.choice([-rng.randint(1, size // 8), rng.randint(1, size // 3)])
         words = ["about", "around", "roughly", *(["over", "more than"] if off > 0 else ["nearly", "almost"])]
         found.append(([f"{lead * size + off:,}"], [f"{word} {lead * size:,}" for word in words]))
     return found
@@ -176,6 +232,8 @@ _MAKERS: dict[str, Callable[[random.Random], Two]] = {
     "money": _money,
     "share": _share,
     "count": _count,
+    "rank": _rank,
+    "repeats": _repeats,
     "date": _date,
     "time": _time,
 }

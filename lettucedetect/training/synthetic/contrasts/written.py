@@ -47,6 +47,28 @@ def amount(rng: random.Random) -> Contrast:
     return _fill(table[kind], slots, rng)
 
 
+def conversion(rng: random.Random) -> Contrast:
+    """As short as can be: each table of equal values takes many pairs to learn."""
+    table = phrases("contrasts/claims")["conversions"]
+    kind = rng.choices(list(table), [len(frames) for frames in table.values()])[0]
+    frame, (x, y) = write(table[kind], rng, x="$x"), amounts.converted(kind, rng)
+    line = " => ".join(frame.replace("$x", f"{{$x{at}/$y{at}}}") + "." for at in range(2))
+    return _fill(line, {"x0": x[0], "x1": x[1], "y0": y[0], "y1": y[1]}, rng)
+
+
+def converse(rng: random.Random) -> Contrast:
+    """A relation, told from its other end."""
+    subjects, forth, back = lexicon.split(rng.choice(lexicon.lines("converses")), " | ")
+    slots = dict(zip("ab", _several(subjects, 2, rng), strict=True))
+    ways = [f"{{$a/$b}} {forth} {{$b/$a}}.", f"{{$b/$a}} {back} {{$a/$b}}."]
+    if forth != back and rng.random() < 0.3:
+        ways = [f"$a {{{forth}/{back}}} $b.", f"$b {{{back}/{forth}}} $a."]
+    elif forth == back:  # It holds both ways, so only a third party makes it wrong.
+        slots = dict(zip("abc", _several(subjects, 3, rng), strict=True))
+        ways = [f"$a {forth} {{$b/$c}}.", f"{{$b/$c}} {back} $a."]
+    return _fill(" == ".join(ways), slots, rng)
+
+
 def _fill(patterns: str, slots: dict[str, str], rng: random.Random) -> Contrast:
     line = _BRACES.sub(lambda m: fork(m[1], m[3], m[2] == "~"), rng.choice(patterns.strip().splitlines()))
     question, _, line = line.rpartition(" :: ")
