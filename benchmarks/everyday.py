@@ -31,14 +31,14 @@ def by_nli(rows: list[Json]) -> tuple[list[float], float]:
     """One less the probability of entailment. The question, if there is one, follows the context."""
     tokenizer, model = (
         AutoTokenizer.from_pretrained(NLI),
-        AutoModelForSequenceClassification.from_pretrained(NLI),
+        AutoModelForSequenceClassification.from_pretrained(NLI, dtype=torch.float32),
     )
-    scores = []
-    for row in rows:
-        premise = " ".join([*row["context"], row["question"] or ""]).strip()
-        logits = model(**tokenizer(premise, row["answer"], return_tensors="pt")).logits[0]
-        scores.append(1 - float(logits.softmax(-1)[model.config.label2id["entailment"]]))
-    return scores, 0.5
+    pairs = [(" ".join([*row["context"], row["question"] or ""]).strip(), row["answer"]) for row in rows]
+    order, scores = np.argsort([len("".join(pair)) for pair in pairs]), np.zeros(len(rows))
+    for group in np.array_split(order, len(rows) // 20 + 1):
+        logits = model(**tokenizer([pairs[at] for at in group], padding=True, return_tensors="pt")).logits
+        scores[group] = 1 - logits.softmax(-1)[:, model.config.label2id["entailment"]].numpy()
+    return scores.tolist(), 0.5
 
 
 def main() -> None:

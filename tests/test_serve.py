@@ -119,7 +119,6 @@ def test_a_failed_row_is_never_an_empty_list(client, answer, cause):
 
 
 def test_schemathesis_finds_no_fault(running, tmp_path):
-    pytest.importorskip("schemathesis")
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     flags = ["-H", "Authorization: Bearer sesame", "--checks", checks, "--max-examples", "25", "--seed", "0"]
     command = [

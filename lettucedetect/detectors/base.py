@@ -29,12 +29,10 @@ class Request:
     tick: Callable[[], object] | None = None  # Counts each finished row, in place of a bar.
     strict: bool = False
     places: Sequence[Place] | None = None  # The sentences to report, if not all of them.
-    rows: Sequence[
-        "Request"
-    ] = ()  # Each row's own format, confidence and places, where callers share a batch.
+    rows: Sequence["Request"] = ()  # Each row's own request, where callers share a batch.
 
     def __post_init__(self) -> None:
-        checks.one_of("output_format", self.output_format, ("tokens", "spans", "sentences"))
+        checks.one_of("output_format", self.output_format, ("sentences", "tokens", "spans"))
         checks.probability("min_confidence", self.min_confidence)
         if self.batch_size is not None:
             checks.positive_int("batch_size", self.batch_size)
