@@ -9,9 +9,18 @@ import threading
 import traceback
 
 import pytest
+from fastapi.testclient import TestClient
 
-from lettucedetect import HallucinationDetector, LLMDetector, PredictionError, RowWarning
+from lettucedetect import (
+    AsyncDetector,
+    HallucinationDetector,
+    LLMDetector,
+    PredictionError,
+    RowWarning,
+    score_file,
+)
 from lettucedetect.detectors.llm_client import LLMClient, make_llm_client
+from lettucedetect.serving.app import make_app
 from tests.fakes import places
 from tests.judge_server import listing
 
@@ -114,6 +123,19 @@ def test_a_quote_that_is_not_in_the_answer_is_warned_of(server):
     server.script(listing("green", "red"))
     with pytest.warns(RowWarning, match="row 0: .*not in the answer"):
         assert places(LLMDetector().predict_prompt("p", "is red")) == [(3, 6)]
+
+
+def test_a_job_and_the_server_never_count_a_misquoted_fault_as_clean(server, tmp_path):
+    server.reply = lambda answer: listing("green")
+    (tmp_path / "in.jsonl").write_text(json.dumps({"prompt": "p", "answer": "is red"}))
+    summary = score_file(LLMDetector(), tmp_path / "in.jsonl", tmp_path / "out.jsonl")
+    assert (summary.errors, summary.scored) == (1, 0)
+    assert "not in the answer" in json.loads((tmp_path / "out.jsonl").read_text())["error"]
+
+    with TestClient(make_app(AsyncDetector(LLMDetector()), None, None, 1000)) as client:
+        body = {"contexts": ["p"], "question": "q", "answer": "is red"}
+        response = client.post("/v1/lettucedetect/spans", json=body)
+    assert (response.is_server_error, "not in the answer" in response.text) == (True, True)
 
 
 def test_429_500_and_a_slow_reply_are_retried(server):

@@ -143,6 +143,8 @@ class LLMDetector(Pipeline):
         """One row's way. A request that fails is raised."""
         try:
             spans, lost = self._find(prompt, answer)
+            if lost and not spans and request.strict:  # A count of verdicts would take the row for clean.
+                return Outcome(error="the judge found a fault, but what it quoted is not in the answer")
             notes = ["the judge quoted text that is not in the answer; it gives no span"] * bool(lost)
         except UnreadableReply as error:
             if request.strict or self.on_error != "ignore":

@@ -82,7 +82,7 @@ def _add_checks(app: FastAPI, guard: AsyncDetector, min_confidence: float, metri
             example = inputs.context_example(body.contexts, body.answer, body.question, guard._max_chars)
         except ValueError as error:
             raise _invalid(error) from None
-        outcome = await _succeeded(guard._outcome(example, base.Request(form, min_confidence)))
+        outcome = await _succeeded(guard._outcome(example, base.Request(form, min_confidence, strict=True)))
         found = outcome.result or []
         is_flagged = any(token["pred"] for token in found) if form == "tokens" else bool(found)
         metrics.answers.labels(str(is_flagged).lower()).inc()
