@@ -56,9 +56,8 @@ class Report:
             "contexts": list(self._contexts),
         }
         if self._labelled.rows:
-            points = list(
-                zip(*(values.round(4).tolist() for values in curve_of(self._labelled)), strict=True)
-            )
+            curve = curve_of(self._labelled)
+            points = list(zip(curve.precision.round(4).tolist(), curve.recall.round(4).tolist(), strict=True))
             thinned = [*points[:: len(points) // _POINTS + 1], *points[-1:]]
             data |= {"accuracy": self._labelled.to_json(), "curve": thinned}
         write_page(path, "report", data)

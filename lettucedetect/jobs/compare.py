@@ -25,21 +25,23 @@ def compare_with_pairs(
 ) -> tuple[Comparison, list[Pair]]:
     found, pairs = compare(old, new)
     if report:
-        for results in old, new:
-            check_report(report, read_run(results).get("input", {}).get("name", results), results, overwrite)
-        before, after = _sides(old, [pair.old for pair in pairs]), _sides(new, [pair.new for pair in pairs])
+        runs = read_run(old), read_run(new)
+        for results, run in zip((old, new), runs, strict=True):
+            check_report(report, run.get("input", {}).get("name", results), results, overwrite)
+        before = _sides(old, runs[0], [pair.old for pair in pairs])
+        after = _sides(new, runs[1], [pair.new for pair in pairs])
         rows = [
             {"name": pair.name, "move": pair.move, "old": first, "new": second}
             for pair, first, second in zip(pairs, before, after, strict=True)
         ]
         names = {"old": Path(old).name, "new": Path(new).name}
-        write_page(report, "comparison", found.to_dict() | described(read_run(new)) | names | {"rows": rows})
+        write_page(report, "comparison", found.to_dict() | described(runs[1]) | names | {"rows": rows})
     return found, pairs
 
 
-def _sides(path: Source, results: list[Result]) -> list[Json]:
+def _sides(path: Source, run: Json, results: list[Result]) -> list[Json]:
     """Results don't hold their answers. Those come from the scored file, or else from the sentences."""
-    items = _scored_items(path, {result["row"] for result in results})
+    items = _scored_items(path, run.get("input", {}), {result["row"] for result in results})
     if not items and not all("sentences" in result for result in results):
         cause = f"the input of {path} has changed or gone, so the report has only its flagged text"
         checks.warn(UserWarning(f"{cause}; results that were scored with sentences=True hold their answers"))
@@ -54,8 +56,7 @@ def _sides(path: Source, results: list[Result]) -> list[Json]:
     ]
 
 
-def _scored_items(path: Source, rows: Collection[int]) -> dict[int, Item]:
-    saved = read_run(path).get("input", {})
+def _scored_items(path: Source, saved: Json, rows: Collection[int]) -> dict[int, Item]:
     name = Path(saved.get("name", ""))
     for source in filter(Path.exists, (name, Path(path).parent / name.name)) if saved.get("sha256") else ():
         with suppress(OSError, ValueError):
