@@ -1,8 +1,9 @@
 """Detectors on short labelled pairs, by kind of mistake and of rewording, beside an NLI model.
 
-    python benchmarks/everyday.py [MODEL ...] [--nli] [--rows FILE]
+    python benchmarks/everyday.py [MODEL ...] [--nli] [--far] [--rows FILE]
 
 For a kind of mistake the figure is the share caught, and for a kind of rewording the share of false alarms.
+With --far, an unrelated passage follows each context, as in retrieval.
 """
 
 import argparse
@@ -18,6 +19,15 @@ from lettucedetect.evaluation.metrics import auroc
 from lettucedetect.schema import Json
 
 NLI = "cross-encoder/nli-deberta-v3-base"
+UNRELATED = (
+    "Lichens grow on bark, rock and bare soil, from the seashore to the highest mountains. Each is a "
+    "partnership of a fungus and an alga: the fungus gives shelter, and the alga makes sugar from sunlight. "
+    "Having no roots, they take their water from fog and rain, and they rest through a drought. Some look "
+    "like a crust of paint, some like leaves, and some hang from branches in long grey beards. They grow so "
+    "slowly that geologists date old rockfalls by the width of the patches. Reindeer dig for them under the "
+    "snow, birds line their nests with them, and weavers once boiled them for purple and brown dyes. Since "
+    "they soak up whatever the air carries, botanists map them to learn where it is clean."
+)
 
 
 def by_detector(name: str, rows: list[Json]) -> tuple[list[float], float]:
@@ -45,9 +55,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=["starter"])
     parser.add_argument("--nli", action="store_true")
+    parser.add_argument("--far", action="store_true")
     parser.add_argument("--rows", type=Path, default=Path(__file__).parents[1] / "recipe" / "everyday.jsonl")
     options = parser.parse_args()
-    rows = read_rows(options.rows)
+    rows = [row | {"context": row["context"] + [UNRELATED] * options.far} for row in read_rows(options.rows)]
     found = {name: by_detector(name, rows) for name in options.models} | (
         {"NLI": by_nli(rows)} if options.nli else {}
     )

@@ -17,18 +17,18 @@ from pathlib import Path
 from lettucedetect import RowWarning, train_file
 from lettucedetect.schema import Json
 
-# For each set: the share of its rows that a stage of size 1 reads whole, and how many held-out rows it gives.
+# For each set: the share of its rows that each stage reads whole, and how many held-out rows it gives.
 # All of its other rows are material for the synthetic pairs.
 SETS = {
-    "ragtruth_qa": (0.07, 60),
-    "ragtruth_summary": (0.15, 0),
-    "defacto": (0.012, 30),
-    "summedits": (0.012, 30),
-    "quintd": (0.07, 20),
-    "factcg": (0.012, 20),
-    "begin_wow": (0.008, 0),
+    "ragtruth_qa": ((0.07, 0.112, 0.36), 120),
+    "ragtruth_summary": ((0.15, 0.24, 1), 0),
+    "defacto": ((0.012, 0.0192, 0.06), 30),
+    "summedits": ((0.012, 0.0192, 0.03), 30),
+    "quintd": ((0.07, 0.112, 0.2), 20),
+    "factcg": ((0.012, 0.0192, 0.06), 20),
+    "begin_wow": ((0.008, 0.0128, 0.03), 0),
 }
-STAGES = [(1.0, 6000), (1.6, 8000)]  # The size, and the number of synthetic pairs.
+SYNTHETIC = (6000, 8000, 11000)
 KEPT = ("prompt", "context", "question", "answer", "labels", "granularity", "source_id")
 
 
@@ -53,21 +53,23 @@ def write(name: str, rows: list[Json]) -> str:
     return name
 
 
-def prepare(data: Path, everyday: Path) -> dict[str, float]:
-    """Write each set's two sides, and return the files with their weights."""
-    weights, seen = {}, {row["source_id"] for row in read(data / "ragtruth_train_part.jsonl")}
-    for name, (weight, wanted) in SETS.items():
+def prepare(data: Path, everyday: Path) -> dict[str, tuple[float, ...]]:
+    """Write each set's two sides, and return the files with their weight in each stage."""
+    weights: dict[str, tuple[float, ...]] = {}
+    seen = {row["source_id"] for row in read(data / "ragtruth_train_part.jsonl")}
+    never = (0,) * len(SYNTHETIC)
+    for name, (shares, wanted) in SETS.items():
         sides: tuple[list[Json], list[Json]] = [], []
         for row in rows_of(name, data):
             is_new = not (name.startswith("ragtruth") and row["source_id"] in seen)  # To BASE.
             sides[is_new and zlib.crc32(str(row["source_id"]).encode()) % 8 == 0].append(row)
-        weights[write(f"{name}.jsonl", sides[0])] = weight
+        weights[write(f"{name}.jsonl", sides[0])] = shares
         write(f"{name}.all_held_out.jsonl", sides[1])
         if wanted:
             sample = random.Random(0).sample(sides[1], min(wanted, len(sides[1])))
-            weights[write(f"{name}.held_out.jsonl", sample)] = 0
+            weights[write(f"{name}.held_out.jsonl", sample)] = never
     pairs = [row | {"source_id": at} for at, row in enumerate(read(everyday))]
-    return weights | {write("everyday.jsonl", pairs): 0}
+    return weights | {write("everyday.jsonl", pairs): never}
 
 
 def main() -> None:
@@ -80,13 +82,13 @@ def main() -> None:
     os.chdir(options.work)
     warnings.simplefilter("ignore", RowWarning)
     files = prepare(options.data, everyday)
-    for stage, (size, synthetic) in enumerate(STAGES, 1):
+    for stage, synthetic in enumerate(SYNTHETIC, 1):
         if Path(f"stage{stage}", "adapter_config.json").exists():
             continue
         result = train_file(
             list(files),
             f"stage{stage}",
-            weights=[weight * size for weight in files.values()],
+            weights=[shares[stage - 1] for shares in files.values()],
             base=f"stage{stage - 1}" if stage > 1 else options.base,
             synthetic=synthetic,
             listings=True,

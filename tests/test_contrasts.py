@@ -78,3 +78,11 @@ def test_twins_stay_in_one_batch():
     home = {id(row): at for at, batch in enumerate(batches) for row in batch}
     assert sum(len(unit) == 2 for unit in units) > 30
     assert all(len({home[id(row)] for row in unit}) == 1 for unit in units)
+
+
+def test_about_half_of_the_pairs_are_distant_and_twins_alike():
+    rng, chunker = random.Random(0), Chunker(encoder_for(fakes.TOKENIZER), 500, Formatter("en", None))
+    units = steps.distanced(steps.label(make_pairs([], 200, rng), chunker)[0], rng)
+    gaps = [{getattr(row, "gap", 0) for row, _ in unit} for unit in units]
+    assert all(len(own) == 1 for own in gaps)
+    assert 0.3 < gaps.count({0}) / len(gaps) < 0.6

@@ -18,8 +18,9 @@ from lettucedetect import RowWarning, TransformerDetector, train_file
 from lettucedetect.detectors import checkpoint
 from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.rows import encoder_for
+from lettucedetect.training.forward import Forward
 from lettucedetect.training.loss import summed_loss
-from lettucedetect.training.steps import SOMEWHERE, Labelled
+from lettucedetect.training.steps import SOMEWHERE, Distant, Labelled
 from tests import fakes
 
 QUICK = {"epochs": 1, "step_tokens": 400, "device": "cpu"}
@@ -156,6 +157,22 @@ def test_the_fast_forward_has_the_stock_gradients():
         for logits in (ModernBert(model).outputs(rows), torch.cat(stock))
     )
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
+
+
+def test_a_distant_row_is_read_as_the_stock_model_reads_masked_tokens_after_the_prompt():
+    model, encoder = fakes.tiny_model(), encoder_for(fakes.TOKENIZER)
+    near = encoder.pair(*encoder.ids([fakes.words(30, 30), fakes.words(9)]), range(10))
+    ids, at, gap = torch.from_numpy(near.ids).long(), near.keep.start - 1, 150
+    padded = torch.cat([ids[:at], ids.new_zeros(gap), ids[at:]])
+    mask = torch.ones_like(padded).index_fill(0, torch.arange(at, at + gap), 0)
+    expected = (
+        model(padded[None], mask[None]).logits[0, gap:][near.keep],
+        model(ids[None]).logits[0, near.keep],
+    )
+
+    found = Forward(model, 0, torch.device("cpu"), False)([Distant(near.parts, near.keep, gap), near])
+    torch.testing.assert_close(found, torch.cat(expected), atol=1e-4, rtol=1e-3)
+    assert not torch.allclose(*expected, atol=1e-2)
 
 
 def test_the_seed_decides_the_weights(encoder, data, tmp_path):

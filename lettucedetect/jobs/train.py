@@ -133,8 +133,10 @@ def train_file(
         raise ValueError(f"no training row with a labelled span fits in {chunker.max_length} tokens")
     material = [pair for pairs in training for pair in pairs]
     made = make_pairs(material, synthetic, rng, settings["listings"], settings["contrasts"])
-    weighted = list(zip(real, weights, strict=True))
-    plan = steps.plan(weighted, steps.label(made, chunker)[0], epochs, step_tokens, rng)
+    short = steps.label(made, chunker)[0]
+    if settings["contrasts"]:
+        short = steps.distanced(short, rng)
+    plan = steps.plan(list(zip(real, weights, strict=True)), short, epochs, step_tokens, rng)
 
     pairs = [pair for own in files.values() for pair in own]
     run = settings | {"base": start, "input": digest_of(pairs), "plan": steps.digest(plan)}

@@ -8,12 +8,13 @@ from torch import Tensor
 from lettucedetect import checks
 from lettucedetect.engine.backends import Batch
 from lettucedetect.engine.backends.choice import Wanted
-from lettucedetect.engine.backends.modernbert import ModernBert
+from lettucedetect.engine.backends.modernbert import Gap, ModernBert
 from lettucedetect.engine.backends.padded import Padded
 from lettucedetect.engine.kernels.linear import Linear, linear, linear_of
 from lettucedetect.engine.models import Model
 from lettucedetect.engine.precision import check_precision, fastest
 from lettucedetect.engine.rows import Row
+from lettucedetect.training.steps import Distant
 
 
 def wants_bf16(precision: str, device: torch.device) -> bool:
@@ -34,7 +35,9 @@ class Forward:
 
     def __call__(self, rows: list[Row]) -> Tensor:
         if self.fast:
-            return self.fast.outputs(rows)
+            # The separator stays beside the answer, as it does after a long context.
+            gaps = [Gap(row.keep.start - 1, row.gap) if isinstance(row, Distant) else None for row in rows]
+            return self.fast.outputs(rows, gaps)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
             return Padded(self._model).run(Batch(rows, self._pad_id, self._device))
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 import random
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain, cycle, islice
 from typing import NamedTuple
 
@@ -18,6 +19,15 @@ from lettucedetect.training.pairs import Judged, Pair
 SOMEWHERE = -100  # Marks every token of an answer that is unsupported at some unknown place.
 
 _OPENING = 0.15  # This share of a run with synthetic pairs has only those: matching is learnt first.
+_DISTANT = 0.55
+_GAPS = (64, 1200)  # From just out of a local layer's reach to the length of a long context.
+
+
+@dataclass(frozen=True, slots=True)
+class Distant(Row):
+    """A row to be read as if ``gap`` more tokens followed its prompt."""
+
+    gap: int
 
 
 class Labelled(NamedTuple):
@@ -50,6 +60,18 @@ def label(units: Sequence[Sequence[Pair]], chunker: Chunker) -> tuple[list[Unit]
         else:
             too_long.append(pair)
     return list(found.values()), too_long
+
+
+def distanced(units: list[Unit], rng: random.Random) -> list[Unit]:
+    """Put some short pairs' evidence far away, at no cost.
+
+    ModernBERT's local layers would otherwise learn the comparing, and they can't see a real context.
+    """
+
+    def far(unit: Unit, gap: int) -> Unit:
+        return [Labelled(Distant(row.parts, row.keep, gap), labels) for row, labels in unit]
+
+    return [far(unit, rng.randint(*_GAPS)) if rng.random() < _DISTANT else unit for unit in units]
 
 
 def plan(

@@ -5,9 +5,12 @@ tokens in the last layer. Gradients flow through `outputs`, and dropout is left 
 """
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from lettucedetect.engine.backends import Batch
@@ -22,6 +25,16 @@ from lettucedetect.engine.rows import Row, kept_positions
 ARCHITECTURES = {"ModernBertModel": "last_hidden_state", "ModernBertForTokenClassification": "logits"}
 # Short rows are packed to this size on a CPU: enough for full-speed matrix products, and still in cache.
 PIECE_TOKENS = 1024
+
+
+class Gap(NamedTuple):
+    """``size`` tokens that are not there, before position ``at``. Local layers don't reach across them.
+
+    The last layer takes no notice if it is a local one, which it is in no published ModernBERT.
+    """
+
+    at: int
+    size: int
 
 
 class ModernBert:
@@ -47,12 +60,13 @@ class ModernBert:
             found.update(zip(piece, output.split([len(rows[at].keep) for at in piece]), strict=True))
         return torch.cat([found[at] for at in range(len(rows))])
 
-    def outputs(self, rows: Sequence[Row]) -> Tensor:
-        """The kept tokens' logits, or a bare encoder's last hidden states."""
+    def outputs(self, rows: Sequence[Row], gaps: Sequence[Gap | None] = ()) -> Tensor:
+        """The kept tokens' logits, or a bare encoder's last hidden states. Training may give rows a gap."""
         encoder, kinds, lengths = self.encoder, self.config.layer_types, list(map(len, rows))
+        runs = [run for length, gap in zip_longest(lengths, gaps) for run in _runs(length, gap)]
         device = encoder.final_norm.weight.device
         ids = upload(np.concatenate([row.ids for row in rows]), device)
-        positions = upload(np.concatenate([np.arange(length) for length in lengths]), device)
+        positions = upload(np.concatenate(runs), device)
         embedded = encoder.embeddings(ids)
         # The residual sum stays in fp32 at any precision.
         hidden = embedded.to(torch.promote_types(embedded.dtype, torch.float32))
@@ -62,7 +76,10 @@ class ModernBert:
         rotations = {
             kind: Rotation(*encoder.rotary_emb(embedded, positions[None], kind)) for kind in set(kinds)
         }
-        attentions = {kind: attention_for(lengths, None, reach[kind], like) for kind in set(kinds[:-1])}
+        together = {"full_attention": lengths, "sliding_attention": list(map(len, runs))}
+        attentions = {
+            kind: attention_for(together[kind], None, reach[kind], like) for kind in set(kinds[:-1])
+        }
         for layer, kind in zip(self.layers[:-1], kinds, strict=False):
             hidden = layer.finish(hidden, attentions[kind](*layer.project(hidden, rotations[kind])), lengths)
 
@@ -72,3 +89,8 @@ class ModernBert:
         hidden = norm(encoder.final_norm, last.finish(hidden[kept], attended, list(map(len, keeps))))
         hidden = hidden.to(embedded.dtype)
         return hidden if encoder is self.model else self.model.classifier(self.model.head(hidden))
+
+
+def _runs(length: int, gap: Gap | None) -> list[NDArray[np.int64]]:
+    """A row's positions, on each side of its gap."""
+    return [np.arange(gap.at), np.arange(gap.at, length) + gap.size] if gap else [np.arange(length)]

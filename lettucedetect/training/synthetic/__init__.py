@@ -26,7 +26,7 @@ def make_pairs(
         corpus.excerpt: (bool(corpus.answers), 26, 17),
         corpus.quotation: (bool(corpus.documents), 12, 1),
         lambda: facts.draft(rng): (True, 32, 2),
-        lambda: listings.draft(corpus, rng): (with_listings, 30, 4),
+        lambda: listings.draft(corpus, rng): (with_listings, 30, 10),
         lambda: records.draft(own, rng): (bool(own.records), 30, 1),
     }
     shares = [is_possible * own_shares[with_twins] for is_possible, *own_shares in singles.values()]
