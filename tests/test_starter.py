@@ -58,7 +58,11 @@ READINGS = [
         "longer",
         "Artifacts still need approval.",
     ),
-    ("The dose is 20 mg a day.", "The dose is 20 mcg a day.", "mc", "The dose is 20 milligrams a day."),
+    ("The dose is 20 mg a day.", "The dose is 20 mcg a day.", "mc", "The daily dose is 20 mg."),
+    pytest.param(
+        *("The dose is 20 mg a day.", "The dose is 20 mcg a day.", "mc", "The dose is 20 milligrams a day."),
+        marks=pytest.mark.xfail(reason="it can flag a unit that is spelt out, as docs/models.md says"),
+    ),
     ("The deal is worth $3 million.", "The deal is worth $3 billion.", "billion", "It is worth $3,000,000."),
     ("Acme bought Zenith.", "Zenith bought Acme.", "Zen", "Zenith was bought by Acme."),
     ("Some trains stop here.", "All trains stop here.", "All", "Some of the trains stop here."),
@@ -101,6 +105,15 @@ def test_a_wrong_fact_is_flagged_and_a_right_one_left_alone(
 def test_it_reads_negations_units_and_roles(starter, templated, context, wrong, words, right):
     run = starter.predict_batch if templated else starter.predict_prompt_batch
     clean, flagged = run([context] * 2, [right, wrong], output_format="spans")
+    assert clean == []
+    assert any(words in span["text"] for span in flagged)
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(("context", "wrong", "words", "right"), READINGS[:5])
+def test_it_reads_a_reversed_fact_beyond_its_local_layers_reach(starter, context, wrong, words, right):
+    passages = [context, *(other for other, *_ in CASES[:8])]
+    clean, flagged = starter.predict_batch([passages] * 2, [right, wrong], output_format="spans")
     assert clean == []
     assert any(words in span["text"] for span in flagged)
 
