@@ -20,15 +20,17 @@ from lettucedetect.schema import Json
 # For each set: the share of its rows that each stage reads whole, and how many held-out rows it gives.
 # All of its other rows are material for the synthetic pairs.
 SETS = {
-    "ragtruth_qa": ((0.07, 0.112, 0.36), 120),
-    "ragtruth_summary": ((0.15, 0.24, 1), 0),
-    "defacto": ((0.012, 0.0192, 0.06), 30),
-    "summedits": ((0.012, 0.0192, 0.03), 30),
-    "quintd": ((0.07, 0.112, 0.2), 20),
-    "factcg": ((0.012, 0.0192, 0.06), 20),
-    "begin_wow": ((0.008, 0.0128, 0.03), 0),
+    "ragtruth_qa": ((0.07, 0.112, 0.36, 0.08), 120),
+    "ragtruth_summary": ((0.15, 0.24, 1, 0.1), 0),
+    "ragtruth_summary_unfaithful": ((0, 0, 0, 1), 0),
+    "defacto": ((0.012, 0.0192, 0.06, 0.04), 60),
+    "summedits": ((0.012, 0.0192, 0.03, 0.11), 140),
+    "quintd": ((0.07, 0.112, 0.2, 0.04), 20),
+    "factcg": ((0.012, 0.0192, 0.06, 0.015), 20),
+    "begin_wow": ((0.008, 0.0128, 0.03, 0.008), 0),
 }
-SYNTHETIC = (6000, 8000, 11000)
+# Each stage's synthetic pairs and learning rate.
+STAGES = ((6000, 8e-4), (8000, 8e-4), (11000, 8e-4), (3000, 3e-4))
 KEPT = ("prompt", "context", "question", "answer", "labels", "granularity", "source_id")
 
 
@@ -39,6 +41,8 @@ def read(path: Path) -> list[Json]:
 def rows_of(name: str, data: Path) -> Iterator[Json]:
     if name == "ragtruth_summary":
         yield from (row for row in read(data / "ragtruth_train_part.jsonl") if row["task_type"] == "Summary")
+    elif name == "ragtruth_summary_unfaithful":
+        yield from (row for row in rows_of("ragtruth_summary", data) if row["labels"])
     elif name == "quintd":  # Its crowd's spans are rough. GPT-4's are taken where both reach one verdict.
         for row in read(data / "train" / "quintd.jsonl"):
             if row["agree"] and row["domain"] in ("wikidata", "ice_hockey"):
@@ -57,7 +61,7 @@ def prepare(data: Path, everyday: Path) -> dict[str, tuple[float, ...]]:
     """Write each set's two sides, and return the files with their weight in each stage."""
     weights: dict[str, tuple[float, ...]] = {}
     seen = {row["source_id"] for row in read(data / "ragtruth_train_part.jsonl")}
-    never = (0,) * len(SYNTHETIC)
+    never = (0,) * len(STAGES)
     for name, (shares, wanted) in SETS.items():
         sides: tuple[list[Json], list[Json]] = [], []
         for row in rows_of(name, data):
@@ -82,17 +86,20 @@ def main() -> None:
     os.chdir(options.work)
     warnings.simplefilter("ignore", RowWarning)
     files = prepare(options.data, everyday)
-    for stage, synthetic in enumerate(SYNTHETIC, 1):
+    for stage, (synthetic, rate) in enumerate(STAGES, 1):
         if Path(f"stage{stage}", "adapter_config.json").exists():
             continue
+        # A weight of 0 would hold a file out, so a set that this stage doesn't read is not given.
+        weights = {name: own[stage - 1] for name, own in files.items() if own[stage - 1] or not any(own)}
         result = train_file(
-            list(files),
+            list(weights),
             f"stage{stage}",
-            weights=[shares[stage - 1] for shares in files.values()],
+            weights=list(weights.values()),
             base=f"stage{stage - 1}" if stage > 1 else options.base,
             synthetic=synthetic,
             listings=True,
             epochs=1,
+            learning_rate=rate,
             validation=0,
             max_length=1300,
             group_by="source_id",
