@@ -1,10 +1,13 @@
 """Calls that share batches, and streams."""
 
 import asyncio
+import os
+import sys
 import threading
 from unittest.mock import Mock
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -226,3 +229,18 @@ def test_leaving_a_stream_stops_reading_it(detect):
         assert closed
 
     asyncio.run(main())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_loading_threads_idle_helpers_end_and_its_settings_stay(detect):
+    detector, before = detect(fakes.flagging(red=0.9)), torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        torch.ones(1 << 20).exp()
+        running = set(os.listdir("/proc/self/task"))
+        AsyncDetector(detector)
+        assert torch.get_num_threads() == 3
+        assert torch.ones(1 << 20).sum() == 1 << 20
+        assert len(set(os.listdir("/proc/self/task")) - running) == 2  # Its helpers had to start again.
+    finally:
+        torch.set_num_threads(before)

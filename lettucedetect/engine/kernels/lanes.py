@@ -4,7 +4,9 @@ That is faster than splitting every operation over all cores, which then wait fo
 hundreds of times a row.
 """
 
+import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +20,7 @@ from lettucedetect.engine.batching import group_by_length
 T = TypeVar("T")
 
 _MAX_IMBALANCE = 1.1  # Beyond this, idle cores cost more than shared operations do.
+_SOFT_PAUSE = 1  # omp_pause_soft, which keeps the thread settings.
 _starting = threading.Lock()
 
 
@@ -53,6 +56,16 @@ def for_each(work: Callable[[int], object], costs: Sequence[int], device: torch.
     else:
         for index in range(len(costs)):
             work(index)
+
+
+def release_helpers() -> None:
+    """End this thread's OpenMP helpers. They start again when it needs them.
+
+    With more helpers than cores, even idle ones, GNU OpenMP sleeps between operations, and a short forward in
+    another thread takes twice as long. torch has no call for this.
+    """
+    if sys.platform == "linux" and (pause := getattr(ctypes.CDLL(None), "omp_pause_resource_all", None)):
+        pause(_SOFT_PAUSE)
 
 
 def _deal(lengths: Sequence[int], threads: int) -> list[list[int]]:
