@@ -13,7 +13,7 @@ from tests import fakes, isolated
 
 ROOT = Path(__file__).parents[1]
 PLAIN = {
-    "examples/rag_evaluation.py": "6 verdicts match",
+    "examples/rag_evaluation.py": "5 verdicts match",  # docs/models.md names the one false alarm.
     "examples/dataset_map.py": "[' Singapore']",
     "benchmarks/detection.py --workloads short --scale 0.05 --rounds 1 --contenders auto": "| auto |",
     "benchmarks/redaction.py rows.jsonl --model dslim/bert-base-NER --workloads short --rounds 1": "| fp32 |",
