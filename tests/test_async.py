@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 import threading
 from unittest.mock import Mock
@@ -244,3 +245,45 @@ def test_the_loading_threads_idle_helpers_end_and_its_settings_stay(detect):
         assert len(set(os.listdir("/proc/self/task")) - running) == 2  # Its helpers had to start again.
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_workers_helpers_end_after_each_batch():
+    def predict(*args, **kwargs):
+        torch.set_num_threads(3)
+        running = set(os.listdir("/proc/self/task"))
+        torch.ones(1 << 20).exp()
+        started.append(len(set(os.listdir("/proc/self/task")) - running))
+        return []
+
+    started, before, guard = [], torch.get_num_threads(), AsyncDetector(Mock(predict=predict))
+    try:
+        for _ in range(3):
+            assert asyncio.run(guard.predict(["The sky."], "Blue.", output_format="spans")) == []
+    finally:
+        torch.set_num_threads(before)
+    assert started == [2, 2, 2]
+
+
+FORKING = """
+import asyncio, os, signal, torch
+from unittest.mock import Mock
+from lettucedetect import TransformerDetector
+
+torch.set_num_threads(2)
+torch.ones(1 << 20).exp()
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(30)
+from lettucedetect import AsyncDetector
+
+guard = AsyncDetector(Mock(predict=lambda *_, **__: [int(torch.ones(1 << 20).sum())]))
+print(asyncio.run(guard.predict(["The sky."], "Blue.", output_format="tokens")), flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_worker_forked_after_torch_has_run_can_serve():
+    done = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, f"[{1 << 20}]\n"), done.stderr

@@ -1,6 +1,7 @@
 """A bounded queue whose items run together if they wait together."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -31,6 +32,7 @@ class Batcher(Generic[T, R]):
         self._waiting: dict[Future[R], tuple[T, int]] = {}  # Oldest first.
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(limits.workers, thread_name_prefix="lettucedetect-batcher")
+        _rest()  # This thread has loaded a model, which another will run.
 
     @property
     def waiting(self) -> int:
@@ -67,6 +69,7 @@ class Batcher(Generic[T, R]):
                     batch[future] = item
         if batch:
             self._settle(batch)
+            _rest()  # The next batch may be another batcher's.
 
     def _settle(self, batch: dict[Future[R], T]) -> None:
         try:
@@ -84,3 +87,11 @@ class Batcher(Generic[T, R]):
         for future, item in batch.items():  # Nothing says whose fault it was, so each runs again alone.
             self._settle({future: item})
         return None
+
+
+def _rest() -> None:
+    """Keep this thread from slowing the one that has work. Without a model, there is no need for torch."""
+    if "lettucedetect.engine.kernels.lanes" in sys.modules:
+        from lettucedetect.engine.kernels.lanes import release_helpers
+
+        release_helpers()

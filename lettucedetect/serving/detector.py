@@ -1,7 +1,6 @@
 """A detector's calls for async code."""
 
 import inspect
-import sys
 from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 from typing import Any
@@ -49,10 +48,6 @@ class AsyncDetector:
             raise TypeError(f"AsyncDetector takes a detector, got {type(detector).__name__}")
         run = partial(_outcomes, detector, self._inner)
         self._batcher = Batcher(run, _limits(self._inner), checks.positive_int("max_queue", max_queue))
-        if "torch" in sys.modules:  # This thread has loaded a model, which another will run.
-            from lettucedetect.engine.kernels.lanes import release_helpers
-
-            release_helpers()
 
     async def predict(
         self,

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _MAX_IMBALANCE = 1.1  # Beyond this, idle cores cost more than shared operations do.
 _SOFT_PAUSE = 1  # omp_pause_soft, which keeps the thread settings.
+_IMPORTED_BY = os.getpid()
 _starting = threading.Lock()
 
 
@@ -64,6 +65,8 @@ def release_helpers() -> None:
     With more helpers than cores, even idle ones, GNU OpenMP sleeps between operations, and a short forward in
     another thread takes twice as long. torch has no call for this.
     """
+    if threading.get_native_id() == os.getpid() != _IMPORTED_BY:
+        return  # A fork's first thread would wait for ever for helpers that stayed in the parent.
     if sys.platform == "linux" and (pause := getattr(ctypes.CDLL(None), "omp_pause_resource_all", None)):
         pause(_SOFT_PAUSE)
 
