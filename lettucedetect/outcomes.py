@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from lettucedetect import checks
-from lettucedetect.schema import EndpointError, PredictionError, RowWarning, Sentence
+from lettucedetect.schema import EndpointError, PredictionError, RowWarning, Sentence, Span
 
 T = TypeVar("T")
 
@@ -43,3 +43,8 @@ def results_of(outcomes: Sequence[Outcome[T]], shown: Sequence[object] | None = 
         kind = EndpointError if any(outcome.gave_up for outcome in outcomes) else PredictionError
         raise kind(failures, results)
     return results
+
+
+def best_confidence(spans: Iterable[Span]) -> float:
+    """The score where there are no token probabilities: the best span's confidence, 1 if it has none."""
+    return max((span.get("confidence", 1.0) for span in spans), default=0.0)

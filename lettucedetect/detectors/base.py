@@ -8,7 +8,7 @@ from typing import Any
 
 from lettucedetect import checks, inputs
 from lettucedetect.inputs import Context, Example, Passages, Questions
-from lettucedetect.outcomes import Outcome, results_of
+from lettucedetect.outcomes import Outcome, best_confidence, results_of
 from lettucedetect.schema import Json, PredictionError, Span, Verdict
 from lettucedetect.sentences import sentences_of
 from lettucedetect.sentences.splitting import Place
@@ -175,11 +175,6 @@ def _through(by_prompt: Call, by_context: Call, rows: Sequence[Example], request
 
 def _verdicts(outcomes: Outcomes) -> list[Verdict]:
     return results_of(outcomes, [Verdict(spans=own.result or [], score=own.score) for own in outcomes])
-
-
-def best_confidence(spans: Iterable[Span]) -> float:
-    """The score where there are no token probabilities: the best span's confidence, 1 if it has none."""
-    return max((span.get("confidence", 1.0) for span in spans), default=0.0)
 
 
 def confident(spans: Iterable[Span], min_confidence: float) -> list[Span]:

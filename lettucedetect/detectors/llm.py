@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from lettucedetect import checks
 from lettucedetect.detectors import calls
-from lettucedetect.detectors.base import Found, Outcomes, Request, best_confidence, confident
+from lettucedetect.detectors.base import Found, Outcomes, Request, confident
 from lettucedetect.detectors.calls import with_spans_by_default
 from lettucedetect.detectors.judge import quotes
 from lettucedetect.detectors.judge.cache import ReplyCache
@@ -21,7 +21,7 @@ from lettucedetect.detectors.llm_client import LLMClient, NowhereToSend, OpenAIC
 from lettucedetect.detectors.pipeline import Pipeline
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.inputs import Example
-from lettucedetect.outcomes import Outcome
+from lettucedetect.outcomes import Outcome, best_confidence
 from lettucedetect.prompts import Taxonomy
 from lettucedetect.schema import Json, Span
 

@@ -77,20 +77,20 @@ class Engine:
     def adopt(self, model: Model) -> "Engine":
         """Settle what was left open, and prepare the model. One of transformers' own is never changed."""
         engine = replace(self, model=model)
-        wanted, is_real = engine._wanted(), isinstance(model, PreTrainedModel)
-        if wanted.precision == "int8" and is_real and models.is_stock(model) and not wanted.tuned(model):
+        wanted, is_real, look = engine._wanted(), isinstance(model, PreTrainedModel), models.Look(model)
+        if wanted.precision == "int8" and look.is_stock and not wanted.tuned(model):
             raise ValueError(
                 "precision='int8' needs the fast path: ModernBERT or privacy-filter, with fast=True and "
                 "without attn_implementation='eager'"
             )
-        if not models.is_stock(model):  # It may keep state of its own, so no view can stand in for it.
+        if not look.is_stock:  # It may keep state of its own, so no view can stand in for it.
             for method, arguments in (("to", [self.device]), ("eval", [])):
                 getattr(model, method, lambda *_: None)(*arguments)
             found = model.config._attn_implementation if is_real else None
             if found and found not in ([wanted.attention] if wanted.attention else ["sdpa", "eager"]):
                 checks.warn(RuntimeWarning(f"this model is called as it is, with its {found} attention"))
         choice = engine._choice()
-        if self.device.type in devices.UNPROVEN and is_real and not models.is_watched(model):
+        if self.device.type in devices.UNPROVEN and not look.is_watched:
             engine._compare_with_cpu()
         # A GPU needs many short rows to be busy, and so do experts.
         rows = 256 if self.device.type == "cuda" else 16
@@ -127,7 +127,7 @@ class Engine:
             return wanted
         if not isinstance(self.model, PreTrainedModel):
             return wanted._replace(precision="fp32")
-        has_int8 = bool(wanted.tuned(self.model)) and not models.is_watched(self.model)
+        has_int8 = bool(wanted.tuned(self.model)) and not models.Look(self.model).is_watched
         return wanted._replace(precision=precision.fastest(self.device, has_int8))
 
     def _choice(self) -> Choice:

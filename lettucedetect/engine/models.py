@@ -5,6 +5,7 @@ import ctypes
 import mmap
 import sys
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -18,45 +19,51 @@ Dtypes = Callable[[str, torch.dtype], torch.dtype]  # From a weight's name and d
 _MADV_PAGEOUT = 21
 
 
-def is_stock(model: Model) -> bool:
-    """Whether it is transformers' own model throughout, with no call replaced or wrapped."""
-    return (
-        isinstance(model, PreTrainedModel)
-        and type(model).__call__ is nn.Module.__call__
-        and _is_library(getattr(type(model).forward, "__globals__", {}).get("__name__", ""))
-        and all(
-            _is_library(type(part).__module__) and "forward" not in vars(part) for part in model.modules()
+class Look:
+    """What a model is like now. Every call asks, so its parts are listed only once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._parts = list(model.modules()) if isinstance(model, PreTrainedModel) else []
+
+    @cached_property
+    def is_stock(self) -> bool:
+        """Whether it is transformers' own model throughout, with no call replaced or wrapped."""
+        kind, parts = type(self._model), self._parts
+        return (
+            bool(parts)
+            and kind.__call__ is nn.Module.__call__
+            and _is_library(getattr(kind.forward, "__globals__", {}).get("__name__", ""))
+            and all(_is_library(type(part).__module__) and "forward" not in vars(part) for part in parts)
         )
-    )
+
+    @cached_property
+    def is_watched(self) -> bool:
+        """Whether anything would notice if the model were not called."""
+        if not self.is_stock:
+            return True
+        registry = nn.modules.module
+        hooks = [*registry._global_forward_hooks.values(), *registry._global_forward_pre_hooks.values()]
+        for part in self._parts:
+            hooks += [*part._forward_hooks.values(), *part._forward_pre_hooks.values()]
+        # transformers leaves idle hooks behind once hidden states have been asked for.
+        return any(not str(getattr(hook, "__module__", "")).startswith("transformers.") for hook in hooks)
+
+    @property
+    def state(self) -> Hashable:
+        """Changes when a part or a weight is replaced, moved, cast or loaded anew."""
+        if not self._parts:
+            return id(self._model)
+        weights = [w for part in self._parts for w in part._parameters.values() if w is not None]
+        return (
+            self._model.config._attn_implementation,
+            *((id(part), part.training) for part in self._parts),
+            *((id(w), w.data_ptr(), w.dtype, w.is_inference() or w._version) for w in weights),
+        )
 
 
 def _is_library(module: str) -> bool:
     return module.startswith(("transformers.", "torch.nn.modules."))
-
-
-def is_watched(model: Model) -> bool:
-    """Whether anything would notice if the model were not called."""
-    if not is_stock(model):
-        return True
-    registry = nn.modules.module
-    hooks = [*registry._global_forward_hooks.values(), *registry._global_forward_pre_hooks.values()]
-    for part in model.modules():
-        hooks += [*part._forward_hooks.values(), *part._forward_pre_hooks.values()]
-    # transformers leaves idle hooks behind once hidden states have been asked for.
-    return any(not str(getattr(hook, "__module__", "")).startswith("transformers.") for hook in hooks)
-
-
-def state_of(model: Model) -> Hashable:
-    """Changes when a part or a weight is replaced, moved, cast or loaded anew."""
-    if not isinstance(model, PreTrainedModel):
-        return id(model)
-    parts = list(model.modules())
-    weights = [weight for part in parts for weight in part._parameters.values() if weight is not None]
-    return (
-        model.config._attn_implementation,
-        *((id(part), part.training) for part in parts),
-        *((id(w), w.data_ptr(), w.dtype, w.is_inference() or w._version) for w in weights),
-    )
 
 
 def convert(model: Model, device: torch.device, attention: str, dtype_of: Dtypes) -> None:

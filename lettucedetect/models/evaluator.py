@@ -6,9 +6,10 @@ from typing import Any
 
 from lettucedetect import checks
 from lettucedetect.datasets.samples import HallucinationSample
-from lettucedetect.detectors.base import BaseDetector, best_confidence
+from lettucedetect.detectors.base import BaseDetector
 from lettucedetect.evaluation import metrics
 from lettucedetect.models.inference import HallucinationDetector
+from lettucedetect.outcomes import best_confidence
 from lettucedetect.schema import Json, Verdict
 
 Samples = Iterable[HallucinationSample]

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from lettucedetect.inputs import Example
-from lettucedetect.outcomes import Outcome
+from lettucedetect.outcomes import Outcome, best_confidence
 from lettucedetect.schema import Sentence, Span
 from lettucedetect.sentences.evidence import UNSPACED, Sources
 from lettucedetect.sentences.splitting import Place, split, trimmed
@@ -28,7 +28,7 @@ def sentences_of(
     for start, end in places:
         text, own = answer[start:end], _within(answer, start, end, spans)
         tokens = probs[bisect_right(ends, start) : bisect_left(starts, end)]
-        score = max(tokens or [span.get("confidence", 1.0) for span in own], default=0.0)
+        score = max(tokens) if tokens else best_confidence(own)
         for span in own:  # Its most confident token may lie in another sentence.
             if "confidence" in span:
                 span["confidence"] = min(span["confidence"], score)

@@ -74,19 +74,18 @@ class Chooser:
         return Chooser, ()
 
     def __call__(self, model: Model, wanted: Wanted) -> Choice:
-        is_watched = models.is_watched(model)
-        is_stock = not is_watched or models.is_stock(model)
-        key = models.state_of(model), is_stock, is_watched, wanted
+        look = models.Look(model)
+        key = look.state, look.is_stock, look.is_watched, wanted
         with self._lock:
             if self._last is None or self._last[0] != key:
                 self._last = None  # Let go of the old copies before making new ones.
-                self._last = key, model, _choose(model, wanted, is_stock, is_watched)
+                self._last = key, model, _choose(model, wanted, look)
             return self._last[2]
 
 
 @torch.no_grad()
-def _choose(model: Model, wanted: Wanted, is_stock: bool, is_watched: bool) -> Choice:
-    if is_stock:
+def _choose(model: Model, wanted: Wanted, look: models.Look) -> Choice:
+    if look.is_stock:
         model = models.view(model, wanted.device, wanted.attention_of(model), wanted.dtypes_of(model))
-    padded, kind = Padded(model, wanted.output), None if is_watched else wanted.tuned(model)
+    padded, kind = Padded(model, wanted.output), None if look.is_watched else wanted.tuned(model)
     return Choice(kind(model, wanted.precision == "int8") if kind else padded, padded)
