@@ -1,7 +1,7 @@
 """Measure what a lower precision changes: python benchmarks/precision.py ROWS.jsonl int8 bf16
 
 The file needs prompt and answer in each row. "int8+bf16" is int8 as a CPU with bf16 instructions runs it,
-with attention in bf16; any CPU can emulate that.
+with attention in bf16, and "int8" as one without them does. Any x86 CPU can run both.
 """
 
 import argparse
@@ -30,7 +30,8 @@ rows = read_rows(options.data)
 
 def measure(precision: str) -> tuple[np.ndarray, np.ndarray]:
     """Every answer token's probability and decision."""
-    reported = dict(torch.cpu.get_capabilities()) | ({"avx512_bf16": True} if "+" in precision else {})
+    pretended = {"int8": {"avx512_bf16": False, "amx_bf16": False}, "int8+bf16": {"avx512_bf16": True}}
+    reported = dict(torch.cpu.get_capabilities()) | pretended.get(precision, {})
     with patch("torch.cpu.get_capabilities", lambda: reported):
         detector = TransformerDetector(
             options.model, device=options.device, precision=precision.split("+")[0]
