@@ -1,6 +1,8 @@
 """The fast forward against the stock model, on tiny random weights."""
 
 import json
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -164,6 +166,21 @@ def test_rows_spread_over_cores_and_thread_settings_stay(detect, mocker, threads
         torch.set_num_threads(before)
     if "backend: OpenMP" in torch.__config__.parallel_info():
         assert set(workers) == {threads // 2}
+
+
+FIRST_COSINES = """
+import os, torch
+from lettucedetect import TransformerDetector
+
+os.environ["MKL_VML_DEBUG_CPU_TYPE"] = "9"  # What the loser of the race reads. Ignored once MKL has chosen.
+angles = torch.arange(1000.0)
+print((angles.cos() - angles.double().cos()).abs().max().item())
+"""
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs MKL")
+def test_mkl_has_chosen_its_kernels_before_threads_can_race_for_them():
+    assert float(subprocess.check_output([sys.executable, "-c", FIRST_COSINES])) < 1e-6
 
 
 def test_the_forward_never_reads_a_value_back_from_the_device():

@@ -24,6 +24,10 @@ _SOFT_PAUSE = 1  # omp_pause_soft, which keeps the thread settings.
 _IMPORTED_BY = os.getpid()
 _starting = threading.Lock()
 
+# MKL chooses its kernels for cos, exp and the like at the first such call. A second thread that arrives
+# meanwhile can get one that is off by 1e-4 (pytorch/pytorch#188792), so make that call alone.
+torch.ones(1, dtype=torch.float32, device="cpu").cos()
+
 
 def map_pieces(
     work: Callable[[list[int]], T], lengths: Sequence[int], piece_tokens: int
