@@ -169,6 +169,15 @@ def test_a_bad_row_is_an_error_in_its_place():
     assert undecoded.startswith("line 5 has bytes")
 
 
+@pytest.mark.parametrize("cell", [{}, {"context": None}, {"context": float("nan")}])
+def test_a_row_without_a_context_says_so(cell):
+    rows = [{"answer": "a", **cell}, {"answer": "a", "context": []}, ROWS[0]]
+    missing, emptied, _ = AnswerFile(write_rows("a.jsonl", rows))
+    with pytest.raises(ValueError, match="its context is missing or null"):
+        missing.example(100)
+    assert emptied.example(100) == (([], None), "a")
+
+
 def test_a_stray_first_line_does_not_hide_the_rows():
     first, *rest = read(write_rows("a.jsonl", ["[INFO] exported", *ROWS]))
     assert (first.startswith("line 1 is not valid JSON"), rest) == (True, EXPECTED)

@@ -53,8 +53,10 @@ class Item:
         self._check("prompt", "context", "question", "answer")
         if "prompt" in self.values:
             return prompt_example(self._spoken("prompt"), self._spoken("answer"), max_chars)
+        if is_empty(context := self.values["context"]) and not isinstance(context, str):
+            raise ValueError("its context is missing or null; write [] for an answer that had no passages")
         question = self._spoken("question") if has_content(self.values.get("question")) else None
-        return context_example(listed_in(self.values["context"]), self._spoken("answer"), question, max_chars)
+        return context_example(listed_in(context), self._spoken("answer"), question, max_chars)
 
     def gold(self) -> Gold:
         """Raises TypeError or ValueError for a row without usable labels."""
