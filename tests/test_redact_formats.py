@@ -7,6 +7,7 @@ import json
 import sys
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,6 +15,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from lettucedetect import Vault
 from lettucedetect.files.outputs import lock
 from tests.fakes import BIO, parse_lines, tagger
 
@@ -234,3 +236,23 @@ def test_the_vault_is_on_disk_before_the_output_and_lasts_between_runs(run, cli)
     assert (done.code, done.out) == (1, "<PER_2> and <PER_1>\n")
     assert cli("restore", "--vault", "v.json", "Dear <PER_2>").out == "Dear Bob\n"
     assert "different files" in cli("redact", "--vault", "v.json", "-o", "v.json", "--overwrite", "a").err
+
+
+def test_for_an_output_file_the_vault_is_written_once_and_first(run, monkeypatch):
+    save, seen = Vault.save, []
+
+    def spy(vault, path):
+        seen.append((len(vault), Path("out").exists()))
+        save(vault, path)
+
+    monkeypatch.setattr(Vault, "save", spy)
+    given = "".join(json.dumps({"a": f"case {n}"}) + "\n" for n in range(2100))
+    redacted = run("a.jsonl", given, "--vault", "v.json", "--pattern", r"case=case \d+").text
+    assert seen == [(2100, False)]
+    assert run("a.jsonl", redacted, "--vault", "v.json", command="restore").text == given
+
+
+def test_a_vault_that_cannot_be_saved_leaves_no_output_file(run, monkeypatch):
+    monkeypatch.setattr(Vault, "save", Mock(side_effect=OSError("no space left")))
+    done = run("a.txt", "Ada", "--vault", "v.json")
+    assert (done.code, done.text, "no space left" in done.err) == (1, None, True)

@@ -15,7 +15,7 @@ from lettucedetect.cli.terminal import say
 from lettucedetect.files.outputs import check_target, lock
 from lettucedetect.files.streams import read_text
 from lettucedetect.jobs.pieces import Inputs
-from lettucedetect.jobs.redact import open_output, redact_inputs
+from lettucedetect.jobs.redact import is_live, open_output, redact_inputs
 from lettucedetect.schema import Json
 
 _REDACTOR = {
@@ -106,5 +106,6 @@ def run(options: argparse.Namespace) -> int:
         redactor = Redactor(**shared.given(options, _REDACTOR), patterns=patterns, allow=allow)
         if options.precision == "auto":
             say(f"Precision: {redactor.precision}")
-        redact_inputs(redactor, inputs, output, options.format == "json", options.vault)
+        as_json = options.format == "json"
+        redact_inputs(redactor, inputs, output, as_json, options.vault, is_live(options.output))
     return 0

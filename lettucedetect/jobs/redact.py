@@ -30,6 +30,11 @@ _MOST_TEXTS, _MOST_CHARS = 1024, 1_000_000
 _READ_AHEAD = 32
 
 
+def is_live(target: Source | None) -> bool:
+    """Whether others can read the output while the job still runs."""
+    return target is None or is_stream(target)
+
+
 @contextmanager
 def open_output(target: Source | None, files: Sequence[Source], overwrite: bool) -> Iterator[BinaryIO]:
     """Standard output, or a file that is locked now and appears when the job is done."""
@@ -53,17 +58,23 @@ def redact_inputs(
     output: BinaryIO,
     as_json: bool = False,
     vault_file: Source | None = None,
+    live: bool = True,
 ) -> None:
-    """Write the inputs redacted, in order. The vault is saved before any output that needs it."""
+    """Write the inputs redacted, in order. The vault is saved before any output that needs it can be read,
+    which is only once unless the output is ``live``."""
     vault, saved = None, -1
     if vault_file:
         vault = Vault.load(vault_file) if Path(vault_file).exists() else Vault()
 
-    def redact(pieces: list[Piece]) -> Iterator[bytes]:
+    def save() -> None:
         nonlocal saved
-        outcomes = iter(list(redactor._outcomes([text for p in pieces for text in p.texts], vault=vault)))
         if vault and vault_file and saved != (saved := len(vault)):
             vault.save(vault_file)
+
+    def redact(pieces: list[Piece]) -> Iterator[bytes]:
+        outcomes = iter(list(redactor._outcomes([text for p in pieces for text in p.texts], vault=vault)))
+        if live:
+            save()
         for piece in pieces:
             own = list(islice(outcomes, len(piece.texts)))
             if error := next((outcome.error for outcome in own if outcome.error), None):
@@ -80,6 +91,7 @@ def redact_inputs(
             )
 
     _rewrite(inputs, redact, output)
+    save()
 
 
 def restore_inputs(vault: Vault, inputs: Inputs, output: BinaryIO) -> None:
