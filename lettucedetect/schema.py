@@ -26,6 +26,7 @@ class Span(TypedDict):
     reasoning: NotRequired[str]
     category: NotRequired[str]
     subcategory: NotRequired[str]
+    rule: NotRequired[str]
 
 
 class Evidence(TypedDict):

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from lettucedetect import checks, inputs
+from lettucedetect.engine.memory import Memory
 from lettucedetect.inputs import Context, Example, Passages, Questions
 from lettucedetect.outcomes import Outcome, best_confidence, results_of
 from lettucedetect.schema import Json, PredictionError, Span, Verdict
@@ -30,10 +31,14 @@ class Request:
     strict: bool = False
     places: Sequence[Place] | None = None  # The sentences to report, if not all of them.
     rows: Sequence["Request"] = ()  # Each row's own request, where callers share a batch.
+    threshold: float | None = None  # None is the detector's own.
+    memory: Memory | None = None  # What one stream keeps of its passages between checks.
 
     def __post_init__(self) -> None:
         checks.one_of("output_format", self.output_format, ("sentences", "tokens", "spans"))
         checks.probability("min_confidence", self.min_confidence)
+        if self.threshold is not None:
+            checks.probability("threshold", self.threshold)
         if self.batch_size is not None:
             checks.positive_int("batch_size", self.batch_size)
 
