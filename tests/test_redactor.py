@@ -67,6 +67,7 @@ def test_the_result_format():
                 "end": 11,
                 "text": "Ada Test",
                 "placeholder": "<PRIVATE_PERSON>",
+                "score": pytest.approx(1, abs=0.01),
             }
         ],
         "redacted_text": "Hi <PRIVATE_PERSON>",

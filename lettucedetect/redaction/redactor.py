@@ -24,7 +24,7 @@ from lettucedetect.engine.models import Model
 from lettucedetect.engine.rows import Floats, encoder_for
 from lettucedetect.outcomes import Outcome, results_of
 from lettucedetect.redaction.calibration import own_calibration, read_biases
-from lettucedetect.redaction.results import DecodeOptions, RedactionResult, build_result
+from lettucedetect.redaction.results import DecodeOptions, Entry, RedactionResult, build_result
 from lettucedetect.redaction.rules import Rules, merged
 from lettucedetect.redaction.tags import TagSet
 from lettucedetect.redaction.vault import Vault, lookalikes
@@ -184,18 +184,29 @@ class Redactor(EngineOwner):
         batch_size: int | None = None,
         vault: Vault | None = None,
     ) -> Iterator[Outcome[RedactionResult]]:
-        """One outcome for each text, in order. Settings are checked at once, and texts are read lazily."""
+        entries = (Entry(text, vault=vault) for text in texts)
+        return self.outcomes(entries, decode=decode, batch_size=batch_size)
+
+    def outcomes(
+        self,
+        entries: Iterable[str | Entry],
+        *,
+        decode: DecodeOptions | None = None,
+        batch_size: int | None = None,
+    ) -> Iterator[Outcome[RedactionResult]]:
+        """One outcome for each entry, in order. Settings are checked at once, and entries are read lazily."""
         engine, decode = self._engine(batch_size), decode or DecodeOptions()
         moves, path = None, decode.viterbi_calibration_path
         if checks.one_of("decode_mode", decode.decode_mode or self.decode_mode, _DECODE_MODES) == "viterbi":
             moves = self._moves if path is None else self._tags.moves(read_biases(path))
-        buffers = _buffers(texts, engine.batch_size)
-        return chain.from_iterable(self._redact(buffer, engine, moves, vault) for buffer in buffers)
+        buffers = _buffers((Entry(e) if isinstance(e, str) else e for e in entries), engine.batch_size)
+        return chain.from_iterable(self._redact(buffer, engine, moves) for buffer in buffers)
 
     def _redact(
-        self, texts: Sequence[str], engine: Engine, moves: Moves | None, vault: Vault | None
+        self, entries: Sequence[Entry], engine: Engine, moves: Moves | None
     ) -> list[Outcome[RedactionResult]]:
         """A text's whole way. With no ``moves``, each token takes its best tag."""
+        texts = [entry.text for entry in entries]
         encoder = encoder_for(self.tokenizer)
         size = loading.usable_length(engine.model, self.context_window_length) - encoder.single_overhead
         if size < 1:
@@ -216,6 +227,7 @@ class Redactor(EngineOwner):
         paths = dict(zip(good, best, strict=True))
         outcomes: list[Outcome[RedactionResult]] = []
         for at, (text, ((_, offsets), words)) in enumerate(zip(texts, encoded, strict=True)):
+            vault = entries[at].vault
             entities = (
                 self._tags.entities(paths[at], partial(word_at, read[at], offsets, words))
                 if at in paths
@@ -255,14 +267,14 @@ def _checked(texts: Iterable[object]) -> Iterator[str]:
     return (checks.text(f"row {row}: the text", text) for row, text in enumerate(texts))
 
 
-def _buffers(texts: Iterable[str], batch_size: int | None) -> Iterator[list[str]]:
+def _buffers(texts: Iterable[Entry], batch_size: int | None) -> Iterator[list[Entry]]:
     """Runs of texts that are long enough to sort well. An error comes after the texts before it."""
     rows = batch_size or _BUFFER_TEXTS
     buffer, size, most = [], 0, min(_BUFFER_BATCHES * rows, max(rows, _BUFFER_TEXTS))
     try:
         for text in texts:
             buffer.append(text)
-            size += len(text)
+            size += len(text.text)
             if len(buffer) >= most or size >= _BUFFER_CHARS:
                 yield buffer
                 buffer, size = [], 0

@@ -5,11 +5,23 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lettucedetect.schema import Json
 
+if TYPE_CHECKING:
+    from lettucedetect.redaction.vault import Vault
+
 SCHEMA_VERSION = 1
+
+
+class Entry(NamedTuple):
+    """A text to redact, with the header and keys above it (outermost first) and the vault that it uses."""
+
+    text: str
+    keys: tuple[str, ...] = ()
+    vault: "Vault | None" = None
+    keep_placeholders: bool = False
 
 
 class Place(NamedTuple):
@@ -33,6 +45,7 @@ class DetectedSpan:
     end: int
     text: str = field(repr=False)
     placeholder: str
+    score: float = field(default=1.0, compare=False)
 
 
 @dataclass(frozen=True)
