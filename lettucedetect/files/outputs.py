@@ -1,7 +1,8 @@
 """Guard an output: never over an input, one job at a time, and whole or not at all."""
 
+import glob
 import os
-import shutil
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -40,7 +41,10 @@ def check_target(target: Source, sources: Iterable[Source], replace: bool, advic
 
 @contextmanager
 def lock(output: Source, file: Path | None = None) -> Iterator[None]:
-    """Claim ``output`` through a lock ``file``, by default a hidden one beside it."""
+    """Claim ``output`` through a lock ``file``, by default a hidden one beside it.
+
+    No other job can be writing it then, so the drafts that a killed job left are removed.
+    """
     path = Path(output).resolve()
     file = file or path.with_name(f".{path.name}.lock")
     try:
@@ -49,6 +53,8 @@ def lock(output: Source, file: Path | None = None) -> Iterator[None]:
         raise OSError(f"another job is writing {output}") from None
     with held:
         try:
+            for draft in path.parent.glob(f".{glob.escape(path.name)}.????????.draft"):
+                draft.unlink()
             yield
         finally:
             with suppress(OSError):  # On Windows, releasing it removes it.
@@ -57,18 +63,42 @@ def lock(output: Source, file: Path | None = None) -> Iterator[None]:
 
 @contextmanager
 def replacing(target: Source, private: bool = False) -> Iterator[BinaryIO]:
-    """A file that takes the place of ``target`` once all of it is on disk, and not if anything fails."""
+    """A file that takes the place of ``target`` once all of it is on disk, and not if anything fails.
+
+    Only its owner can read the draft. The finished file gets the mode of the one that it replaces, or that
+    of any new file, unless it is to stay ``private``.
+    """
     path = Path(target).resolve()
-    draft = path.with_name(f".{path.name}.{token_hex(4)}")
+    draft = path.with_name(f".{path.name}.{token_hex(4)}.draft")
     try:
-        with open(
-            draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)
-        ) as file:
-            if path.exists() and not private:
-                shutil.copymode(path, draft)
+        usual_mode = _mode_of_new_file(draft)
+        with open(draft, "xb", opener=_open_privately) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if not private:
+            draft.chmod(stat.S_IMODE(path.stat().st_mode) if path.exists() else usual_mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def appending_privately(target: Source) -> Iterator[BinaryIO]:
+    """A file to add to, which only its owner can read. What was added is on disk when the block ends."""
+    with open(target, "ab", opener=_open_privately) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _open_privately(name: str, flags: int) -> int:
+    return os.open(name, flags, 0o600)
+
+
+def _mode_of_new_file(path: Path) -> int:
+    """Found by making one, since reading the umask means changing it for every thread."""
+    path.touch(exist_ok=False)
+    mode = stat.S_IMODE(path.stat().st_mode)
+    path.unlink()
+    return mode
