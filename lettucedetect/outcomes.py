@@ -19,10 +19,15 @@ class Outcome(Generic[T]):
     error: str | None = None
     notes: list[str] = field(default_factory=list)
     gave_up: bool = False
-    tokens: Sequence[
-        tuple[int, int, float]
-    ] = ()  # Each one's start, end and score, until sentences use them.
+    # Each token's start, end and score, which are kept only until the sentences have been made.
+    tokens: Sequence[tuple[int, int, float]] = ()
     sentences: list[Sentence] | None = None
+    # The start and end of each figure that a rule cleared, and the working that cleared it.
+    workings: Sequence[tuple[int, int, str]] = ()
+
+    def as_requested(self) -> T | list[Sentence] | None:
+        """Return the sentences if they were asked for, and otherwise the result."""
+        return self.result if self.sentences is None else self.sentences
 
 
 def warn_of(outcomes: Iterable[tuple[int, Outcome[T]]]) -> None:
@@ -38,7 +43,7 @@ def warn_of(outcomes: Iterable[tuple[int, Outcome[T]]]) -> None:
 def results_of(outcomes: Sequence[Outcome[T]], shown: Sequence[object] | None = None) -> list[Any]:
     """The results, or ``shown`` in their place. An error holds those of the rows that did not fail."""
     warn_of(enumerate(outcomes))
-    results = list(shown or (outcome.result for outcome in outcomes))
+    results = list(shown or (outcome.as_requested() for outcome in outcomes))
     if failures := {row: outcome.error for row, outcome in enumerate(outcomes) if outcome.error}:
         kind = EndpointError if any(outcome.gave_up for outcome in outcomes) else PredictionError
         raise kind(failures, results)

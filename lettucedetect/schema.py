@@ -36,6 +36,7 @@ class Evidence(TypedDict):
     start: int
     end: int
     text: str
+    field: NotRequired[str]
 
 
 class Sentence(TypedDict):
@@ -48,6 +49,7 @@ class Sentence(TypedDict):
     flagged: bool
     spans: list[Span]
     evidence: list[Evidence]
+    working: NotRequired[list[str]]
 
 
 class Verdict(TypedDict):
@@ -78,8 +80,29 @@ def name_rows(rows: Iterable[int]) -> str:
     return f"row{'s' * (len(ordered) > 1)} {named}{rest}"
 
 
-class InputError(ValueError):
-    """A row that only the tokenizer could show to be past a limit."""
+class BadInput(Exception):
+    """A text of a call cannot be checked. It is raised as an `InputError` or an `InputTypeError`.
+
+    Attributes:
+        cause: What is wrong, without the row.
+        row: The row's position in the input, if the call has rows.
+        field: "prompt", "context", "question", "answer", "messages" or "text", if one is at fault.
+    """
+
+    def __init__(self, cause: str, row: int | None = None, field: str | None = None) -> None:
+        super().__init__(cause)
+        self.cause, self.row, self.field = cause, row, field
+
+    def __str__(self) -> str:
+        return self.cause if self.row is None else f"row {self.row}: {self.cause}"
+
+
+class InputError(BadInput, ValueError):
+    """An input is past a limit, or lacks something that it needs."""
+
+
+class InputTypeError(BadInput, TypeError):
+    """An input is of a type that cannot be read as text."""
 
 
 class PredictionError(RuntimeError):

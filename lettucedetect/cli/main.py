@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 
-from lettucedetect import __version__
+from lettucedetect import __version__, wording
 from lettucedetect.cli import compare, evaluate, redact, restore, score, serve, single, train
 from lettucedetect.cli.terminal import say
 
@@ -50,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with warnings.catch_warnings():
         say_once = lru_cache(maxsize=16)(say)  # The input is read more than once, and warns each time.
         warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")
+        wording.name_flags(True)
         try:
             code = command.run(options)
             sys.stdout.flush()
@@ -66,6 +67,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (OSError, ValueError, TypeError, RuntimeError, ImportError) as error:
             say(f"error: {error}")
             return 1
+        finally:
+            wording.name_flags(False)
 
 
 def _top_parser() -> argparse.ArgumentParser:

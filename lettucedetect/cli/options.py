@@ -72,6 +72,10 @@ _DETECTOR = {
         "--threshold": flag(
             "flag tokens with a higher probability (default: the model's, else 0.5)", fraction
         ),
+        "--rules": {
+            "help": "check citations, literals and worked figures by rule (default: as the model records)",
+            "action": argparse.BooleanOptionalAction,
+        },
         "--max-length": flag("the most tokens in a row (default: 4096)", count),
         "--chunk-merge": flag("which probability wins over chunks (default: min)", choices=["min", "max"]),
         "--taxonomy-head": flag("the encoder that types spans", metavar="MODEL"),

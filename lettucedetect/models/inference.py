@@ -15,7 +15,7 @@ T = TypeVar("T")
 # The detectors' attributes that are read at each call.
 _SETTINGS = {"model", "tokenizer", "typer", "device", "precision", "threshold", "max_length", "max_chars"}
 _SETTINGS |= {"batch_size", "max_batch_tokens", "lang", "templates", "overflow", "chunk_merge", "progress"}
-_SETTINGS |= {"client", "temperature", "min_confidence", "verify", "max_workers", "on_error"}
+_SETTINGS |= {"client", "temperature", "min_confidence", "verify", "max_workers", "on_error", "rules"}
 
 
 @overload
