@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.rows import encoder_for
 from lettucedetect.training.forward import Forward
 from lettucedetect.training.loss import summed_loss
-from lettucedetect.training.steps import SOMEWHERE, Distant, Labelled
+from lettucedetect.training.steps import SOMEWHERE, Labelled
 from tests import fakes
 
 QUICK = {"epochs": 1, "step_tokens": 400, "device": "cpu"}
@@ -170,7 +171,7 @@ def test_a_distant_row_is_read_as_the_stock_model_reads_masked_tokens_after_the_
         model(ids[None]).logits[0, near.keep],
     )
 
-    found = Forward(model, 0, torch.device("cpu"), False)([Distant(near.parts, near.keep, gap), near])
+    found = Forward(model, 0, torch.device("cpu"), "fp32")([replace(near, gap=gap), near])
     torch.testing.assert_close(found, torch.cat(expected), atol=1e-4, rtol=1e-3)
     assert not torch.allclose(*expected, atol=1e-2)
 
@@ -257,7 +258,7 @@ def test_nothing_is_overwritten_unasked(encoder, data, trained, tmp_path):
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
-        ("lettucedetect.json", {"format": 2}, "needs a newer lettucedetect"),
+        ("lettucedetect.json", {"format": 3}, "needs a newer lettucedetect"),
         ("lettucedetect.json", {"base_digest": "0"}, "no longer has the weights"),
         ("adapter_config.json", {"use_dora": True}, "not a plain LoRA"),
         (

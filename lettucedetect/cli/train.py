@@ -16,6 +16,7 @@ _FLAGS = {
     "--base": flag("a plain encoder or a detector, by id or folder (default: starter)", metavar="MODEL"),
     "--weights": flag("each file's passes an epoch; 0 only holds it out (default: 1)", float, "W", nargs="+"),
     "--full": flag("train every weight, not a low-rank adapter", bool),
+    "--read-once": flag("teach the base to read passages once for all their answers", bool),
     "--synthetic": flag("add this many generated pairs (default: 0)", int, "N"),
     "--listings": flag("make some of those about made-up business listings", bool),
     "--epochs": flag("passes over the files' rows (default: 3)", count),
@@ -25,7 +26,9 @@ _FLAGS = {
     "--seed": flag("(default: 0)", int, "N"),
     "--max-length": flag("leave out training rows with more tokens (default: 4096)", count),
     "--device": flag("cpu, cuda or mps (default: the best one found)"),
-    "--precision": flag("auto is bf16 where the device has it (default)", choices=["auto", "fp32", "bf16"]),
+    "--precision": flag(
+        "auto is bf16 where the device has it (default)", choices=["auto", "fp32", "bf16", "int8"]
+    ),
     **shared.TEMPLATES,
 }
 

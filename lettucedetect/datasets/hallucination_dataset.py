@@ -63,7 +63,7 @@ class HallucinationDataset(Dataset[dict[str, torch.Tensor]]):
             [checks.text("the prompt", context), checks.text("the answer", answer)]
         )
         row = encoder.truncated_pair(prompt.ids, reply.ids, max_length)
-        before, read = len(row.parts[0]), len(row.parts[1])
+        before, read = len(row.pieces[0]), len(row.pieces[1])
         offsets = np.zeros((len(row), 2), np.int64)
         offsets[before : before + read] = prompt.offsets[:read]
         offsets[row.keep.start : row.keep.start + len(reply.ids)] = reply.offsets

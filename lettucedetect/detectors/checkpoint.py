@@ -13,13 +13,17 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from lettucedetect import checks
 from lettucedetect.engine import adapters, loading
 from lettucedetect.engine.loading import Loaded, Loader, Location
-from lettucedetect.engine.models import Model
+from lettucedetect.engine.models import READ_ONCE, Model, reads_once
 from lettucedetect.schema import Json
 
 STARTER = Path(__file__).parent.parent / "starter"
 RECORD = "lettucedetect.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Only a model that reads once is written in it, so that older releases refuse no other.
 THRESHOLD = "hallucination_threshold"  # In the model's config, so that it follows the model everywhere.
+READ_ONCE_THRESHOLD = "read_once_threshold"
+RULES = "hallucination_rules"
+# Older releases don't read a whole checkpoint's record, but they do refuse this as its threshold.
+_TOO_NEW = "format 2, which needs a newer lettucedetect"
 ADVICE = '. The bundled detector, model_path="starter", needs only answerdotai/ModernBERT-base'
 OTHER_WORDING = (
     "{} was trained with the {} of lettucedetect 0.2.3, and ours are worded differently, so its results can "
@@ -86,7 +90,7 @@ class DetectorCheckpoint(loading.Checkpoint):
                         f"{self.base} no longer has the weights that this adapter was trained on"
                     )
                 untrained -= self._adapter.merge_into(model) if self._merge else set()
-                setattr(model.config, THRESHOLD, record.get("threshold"))
+                model.config.update(config_entries(record))
         return Loaded(model, untrained, is_ours)
 
 
@@ -99,9 +103,18 @@ def check_labels(model: Model) -> None:
 
 
 def threshold_of(model: Model) -> float:
-    stored = getattr(getattr(model, "config", None), THRESHOLD, None)
+    """The threshold that training stored with the model, else 0.5."""
+    config = getattr(model, "config", None)
+    stored = getattr(config, THRESHOLD, None)
+    if reads_once(model) and stored == _TOO_NEW:
+        stored = getattr(config, READ_ONCE_THRESHOLD, None)
     is_given = isinstance(stored, int | float | str)  # A mock has every attribute.
     return checks.probability("the model's threshold", stored) if is_given else 0.5
+
+
+def rules_of(model: Model) -> bool:
+    """Whether the model's record asks for the rules."""
+    return getattr(getattr(model, "config", None), RULES, None) is True
 
 
 class Record(TypedDict, total=False):
@@ -109,10 +122,22 @@ class Record(TypedDict, total=False):
 
     format: int
     threshold: float | None
+    read_once: bool
+    rules: bool
     base_digest: str
     validation: Json
     run: Json
     files: list[str]
+
+
+def config_entries(record: Record) -> dict[str, object]:
+    """What a record says of its model, as entries of the model's config."""
+    entries: dict[str, object] = {THRESHOLD: record.get("threshold")}
+    if record.get("read_once"):
+        entries = {READ_ONCE: True, READ_ONCE_THRESHOLD: record.get("threshold"), THRESHOLD: _TOO_NEW}
+    if record.get("rules"):
+        entries[RULES] = True
+    return entries
 
 
 def read_record(folder: Location) -> Record:

@@ -24,9 +24,14 @@ class PromptUtils:
 
 
 class Formatter:
-    """Formats in one language. A folder may hold just the one kind of template that is used."""
+    """Formats in one language. A folder may hold just the one kind of template that is used.
 
-    def __init__(self, lang: str, templates: Folder = None) -> None:
+    A model that ``reads_once`` gets no built-in template, since that puts the question before the passages.
+    """
+
+    def __init__(self, lang: str, templates: Folder = None, reads_once: bool = False) -> None:
+        self.reads_once = reads_once
+        self._is_bare = reads_once and templates is None
         _, self._word = prompts.LANGUAGES[checks.one_of("lang", lang, prompts.LANGUAGES)]
         self._lang, self._folder = lang, prompts.FOLDER if templates is None else Path(templates)
         self._templates = _built_in(lang) if templates is None else _read(self._folder, lang)
@@ -35,10 +40,19 @@ class Formatter:
         return {kind: template.template for kind, template in self._templates.items()}
 
     def prompt(self, source: str | Context) -> str:
-        return source if isinstance(source, str) else self(*source)
+        """The first part of a row."""
+        return source if isinstance(source, str) else self(source.passages, source.question)
+
+    def question(self, source: str | Context) -> str:
+        """The part between the passages and the answer. It is empty where the prompt holds the question."""
+        if isinstance(source, str) or not self._is_bare or not source.question:
+            return ""
+        return f"\nquestion: {source.question}"
 
     def __call__(self, passages: list[str], question: str | None) -> str:
         text = "\n".join(f"{self._word} {number}: {passage}" for number, passage in enumerate(passages, 1))
+        if self._is_bare:
+            return text
         kind = "summary" if question is None else "qa"
         if kind not in self._templates:
             raise FileNotFoundError(f"there is no template {self._folder / _file(kind, self._lang)}")

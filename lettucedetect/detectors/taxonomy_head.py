@@ -82,7 +82,7 @@ class TaxonomyTyper(EngineOwner):
         for index, (ids, offsets) in zip(indices, encoded, strict=True):
             row = self._encoder.single(ids)
             needed = int((offsets[:, 0] < len(answers[index])).sum())
-            rows.append(replace(row, keep=range(max(len(row.parts[0]) + needed, 1))))
+            rows.append(replace(row, keep=range(max(len(row.pieces[0]) + needed, 1))))
 
         failures = {}
         engine = replace(self._engine(batch_size), max_batch_tokens=max_batch_tokens)
@@ -99,7 +99,7 @@ class TaxonomyTyper(EngineOwner):
         starts, ends = tokens.offsets.T
         for span in spans:
             inside = np.flatnonzero((ends > starts) & (starts < span["end"]) & (ends > span["start"]))
-            vector = hidden[inside + len(row.parts[0])].mean(axis=0) if len(inside) else hidden[0]
+            vector = hidden[inside + len(row.pieces[0])].mean(axis=0) if len(inside) else hidden[0]
             for field, (names, vectors) in self._labels.items():
                 span[field] = names[int((vectors @ vector).argmax())]
 

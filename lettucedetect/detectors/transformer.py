@@ -21,7 +21,7 @@ from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
-from lettucedetect.engine.models import Model
+from lettucedetect.engine.models import Model, reads_once
 from lettucedetect.engine.rows import Floats, encoder_for
 from lettucedetect.inputs import Example
 from lettucedetect.outcomes import Outcome
@@ -127,6 +127,11 @@ class TransformerDetector(EngineOwner, Pipeline):
                 **{name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs},
             )
 
+    @property
+    def reads_once(self) -> bool:
+        """Whether the model reads passages once, for all the answers that share them."""
+        return reads_once(self.model)
+
     def result_settings(self) -> Json:
         model, precision = self._engine().as_run()
         names = ("max_length", "lang", "threshold", "overflow", "chunk_merge")
@@ -144,11 +149,13 @@ class TransformerDetector(EngineOwner, Pipeline):
         """A row's whole way: encode, run in batches, merge its chunks, decode, filter and type."""
         engine, tokenizer = self._engine(request.batch_size), self.tokenizer
         encoder = encoder_for(tokenizer)
-        threshold = checks.probability("threshold", self.threshold)
+        default_threshold = checks.probability("threshold", self.threshold)
         length = loading.usable_length(engine.model, self.max_length)
-        chunker = Chunker(encoder, length, Formatter(self.lang, self.templates))
+        chunker = Chunker(encoder, length, Formatter(self.lang, self.templates, reads_once(engine.model)))
         truncate = self.overflow == "truncate" and not request.strict
-        parts, answers, cut, refused = chunker.plan(examples, truncate, _PRODUCT_A_CHARACTER * self.max_chars)
+        memories = [request.of(index).memory for index in range(len(examples))]
+        max_product = _PRODUCT_A_CHARACTER * self.max_chars
+        parts, answers, cut, refused = chunker.plan(examples, truncate, max_product, memories)
         if refused and not request.strict:
             raise InputError(f"row {min(refused)}: {refused[min(refused)]}")
         self._warn_of_wording(examples)
@@ -159,6 +166,7 @@ class TransformerDetector(EngineOwner, Pipeline):
         spell = cache(lambda id_: str(tokenizer.decode([id_], clean_up_tokenization_spaces=False)))
         for index, probs in self._merged(parts, engine.run([part.row for part in parts], encoder.pad_id)):
             outcome, (ids, offsets), own = outcomes[index], answers[index], request.of(index)
+            threshold = default_threshold if own.threshold is None else own.threshold
             if np.isnan(probs).any():
                 outcome.error = "the model returned NaN for the answer's tokens"
             elif own.output_format == "tokens":

@@ -12,9 +12,11 @@ from lettucedetect import checks
 from lettucedetect.engine import devices, loading, models, precision
 from lettucedetect.engine.backends import Backend, Batch, privacy_filter
 from lettucedetect.engine.backends.choice import Choice, Chooser, Wanted, is_privacy_filter
+from lettucedetect.engine.backends.read_once import ReadOnce
 from lettucedetect.engine.batching import group_by_length
 from lettucedetect.engine.models import Model
 from lettucedetect.engine.rows import Floats, Row
+from lettucedetect.engine.trees import shared_batches
 
 MAX_BATCH_TOKENS = 32_768
 # Eager attention holds several (rows, heads, length, length) tensors. Rows longer than this are
@@ -103,23 +105,36 @@ class Engine:
         return choice.padded.model, "fp32" if asked == "int8" and not choice.is_tuned else asked
 
     def run(self, rows: Sequence[Row], pad_id: int) -> Iterator[tuple[int, Floats]]:
-        """Yield each row's index and its output, (kept positions, width), longest row first."""
+        """Yield each row's index and its output, (kept positions, width), longest rows first."""
         choice = self._choice()
-        config = None if choice.is_tuned else getattr(choice.padded.model, "config", None)
-        is_eager = getattr(config, "_attn_implementation", None) == "eager"
-        max_area = self.max_batch_tokens * _EAGER_LENGTH if is_eager else float("inf")
-        groups = group_by_length(
-            list(map(len, rows)), self.batch_size or len(rows), self.max_batch_tokens, max_area
-        )
         # CUDA works on the next batch while the caller decodes this one.
-        ahead = int(self.device.type == "cuda")
-        started: deque[Callable[[], list[Floats]]] = deque()
-        waiting = iter(groups)
-        for group in groups:
-            while len(started) <= ahead and (following := next(waiting, None)):
-                batch = Batch([rows[index] for index in following], pad_id, self.device)
-                started.append(self._start(choice, batch, is_first=following is groups[0]))
-            yield from zip(group, started.popleft()(), strict=True)
+        ahead = 1 if self.device.type == "cuda" else 0
+        started: deque[tuple[list[int], Callable[[], list[Floats]]]] = deque()
+        for number, (indices, members) in enumerate(self._batches(choice, rows)):
+            batch = Batch(members, pad_id, self.device)
+            started.append((indices, self._start(choice, batch, is_first=number == 0)))
+            if len(started) > ahead:
+                indices, wait = started.popleft()
+                yield from zip(indices, wait(), strict=True)
+        for indices, wait in started:
+            yield from zip(indices, wait(), strict=True)
+
+    def _batches(self, choice: Choice, rows: Sequence[Row]) -> Iterator[tuple[list[int], list[Row]]]:
+        """Each batch's rows, with their indices."""
+        max_rows = self.batch_size or len(rows)
+        if isinstance(choice.backend, ReadOnce):
+            yield from shared_batches(rows, max_rows, self.max_batch_tokens)
+            return
+        max_area = self.max_batch_tokens * _EAGER_LENGTH if self._holds_squares(choice) else float("inf")
+        for indices in group_by_length(list(map(len, rows)), max_rows, self.max_batch_tokens, max_area):
+            yield indices, [rows[index] for index in indices]
+
+    def _holds_squares(self, choice: Choice) -> bool:
+        """Whether a batch's memory grows with the square of its rows' length."""
+        if choice.is_tuned:
+            return False
+        config = getattr(choice.padded.model, "config", None)
+        return getattr(config, "_attn_implementation", None) == "eager"
 
     def _wanted(self) -> Wanted:
         wanted = Wanted(self.device, self.precision, self.attn_implementation, self.fast, self.output)
@@ -163,7 +178,7 @@ class Engine:
             known = isinstance(error, MemoryError | torch.OutOfMemoryError)
             if not known and not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
                 raise
-            rows, length = len(batch.rows), len(batch.rows[0])
+            rows, length = len(batch.rows), max(map(len, batch.rows))
             raise torch.OutOfMemoryError(
                 f"out of memory on {self.device} with a batch of {rows} x {length} tokens: lower "
                 f"batch_size (now {self.batch_size}) or max_batch_tokens (now {self.max_batch_tokens})"

@@ -1,17 +1,44 @@
-"""What a stream keeps of its passages between checks. This module does not import torch."""
+"""What is kept of passages between one batch and the next. This module does not import torch."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from lettucedetect.engine.backends.read_once import Reading
+    from torch import Tensor
+
+Path = tuple[bytes, ...]  # The token ids of a part, after those of the parts before it.
+
+_MAX_TOKENS = 16_384  # ModernBERT-base keeps 50 kB a token in fp32. The rest is read again at each check.
+
+
+class Reading(NamedTuple):
+    """A part's keys and values in each layer. A local layer has only those of the last tokens."""
+
+    tokens: int
+    layers: list[tuple["Tensor", "Tensor"]]
 
 
 class Memory:
-    """Holds a model's reading of one stream's passages, so that each check costs only the answer.
+    """Holds a model's reading of passages, so that later rows cost only their answers.
 
-    It stands for users' text, so it lives no longer than its stream. Only a model that reads once fills it.
+    It stands for users' text, so it lives no longer than one call or one stream. Only a model that reads
+    its passages once fills it.
+
+    Args:
+        parts: How many of a row's first parts are kept: 1 for the passages, and 2 for the question too.
     """
 
-    def __init__(self) -> None:
-        self.reader: object = None  # The back end that made the readings. No other can use them.
-        self.readings: dict[tuple[bytes, ...], Reading] = {}
+    def __init__(self, parts: int = 2) -> None:
+        self.parts = parts
+        self._reader: object = None
+        self._readings: dict[Path, Reading] = {}
+
+    def recall(self, reader: object, path: Path) -> Reading | None:
+        """The reading that this back end made of a part, if it is here."""
+        return self._readings.get(path) if reader is self._reader else None
+
+    def keep(self, reader: object, path: Path, reading: Reading) -> None:
+        """Store a reading if there is room. Those that another back end made are dropped."""
+        if reader is not self._reader:
+            self._reader, self._readings = reader, {}
+        if sum(kept.tokens for kept in self._readings.values()) + reading.tokens <= _MAX_TOKENS:
+            self._readings[path] = reading

@@ -16,7 +16,14 @@ from transformers import PreTrainedConfig, PreTrainedModel
 Model = Any
 Dtypes = Callable[[str, torch.dtype], torch.dtype]  # From a weight's name and dtype to the dtype it runs in.
 
+READ_ONCE = "read_once"  # In a model's config, since it is a property of the weights.
+
 _MADV_PAGEOUT = 21
+
+
+def reads_once(model: object) -> bool:
+    """Whether the model was trained so that its passages see neither the question nor the answer."""
+    return getattr(getattr(model, "config", None), READ_ONCE, None) is True  # A mock has every attribute.
 
 
 class Look:
@@ -57,6 +64,7 @@ class Look:
         weights = [w for part in self._parts for w in part._parameters.values() if w is not None]
         return (
             self._model.config._attn_implementation,
+            reads_once(self._model),
             *((id(part), part.training) for part in self._parts),
             *((id(w), w.data_ptr(), w.dtype, w.is_inference() or w._version) for w in weights),
         )

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,30 +14,45 @@ from tokenizers.models import WordLevel, WordPiece
 from transformers import PreTrainedTokenizerBase
 
 from lettucedetect import checks
+from lettucedetect.engine.memory import Memory
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
 
 _TEXTS_AT_ONCE = 256  # An Encoding takes far more memory than the arrays that are kept of it.
 _PLACEHOLDER = 2**31 - 1
+NO_TOKENS: Ints = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     """One input of the model, and the positions whose output is wanted.
 
-    The ids stay in parts until the row is padded, so windows share the memory of their text.
+    The ids stay in pieces until the row is padded, so windows share the memory of their text.
+
+    Attributes:
+        breaks: Where the question and the answer begin. Only a model that reads once takes notice.
+        memory: Where such a model finds its reading of the passages, or leaves it.
+        gap: In training, the row is read as if this many more tokens followed its first part. It is 0,
+            or at least as far as a local layer reaches.
     """
 
-    parts: tuple[Ints, ...]
+    pieces: tuple[Ints, ...]
     keep: range
+    breaks: tuple[int, ...] = ()
+    memory: Memory | None = field(default=None, compare=False)
+    gap: int = 0
 
     def __len__(self) -> int:
-        return sum(map(len, self.parts))
+        return sum(map(len, self.pieces))
 
     @property
     def ids(self) -> Ints:
-        return np.concatenate(self.parts)
+        return np.concatenate(self.pieces)
+
+    def split(self) -> list[Ints]:
+        """The ids of its parts, less the empty ones."""
+        return [part for part in np.split(self.ids, self.breaks) if len(part)]
 
 
 def kept_positions(rows: Sequence[Row], width: int | None = None) -> NDArray[np.int64]:
@@ -86,8 +101,11 @@ class Encoder:
         self.pair_overhead = sum(map(len, self._pair))
 
     def ids(self, texts: Sequence[str]) -> list[Ints]:
-        """Each text's ids, for when offsets are not needed."""
-        return [self._ids(found) for found in self._encode(texts, self._backend.encode_batch_fast)]
+        """Each text's ids, for when offsets are not needed. Equal texts are encoded once."""
+        distinct = list(dict.fromkeys(texts))
+        encodings = self._encode(distinct, self._backend.encode_batch_fast)
+        ids = {text: self._ids(encoding) for text, encoding in zip(distinct, encodings, strict=True)}
+        return [ids[text] for text in texts]
 
     def tokens(self, texts: Sequence[str]) -> list[Tokens]:
         return [self._tokens(found) for found in self._encode(texts, self._backend.encode_batch)]
@@ -104,11 +122,20 @@ class Encoder:
         keep = range(-len(before), len(ids) + len(after)) if keep is None else keep
         return Row((before, ids, after), range(len(before) + keep.start, len(before) + keep.stop))
 
-    def pair(self, first: Ints, second: Ints, keep: range) -> Row:
-        """Frame two texts. ``keep`` counts from the second's first token and may reach into `closing`."""
+    def pair(self, first: Ints, second: Ints, keep: range, question: Ints = NO_TOKENS) -> Row:
+        """Frame two texts, with ``question`` as a part of its own at the end of the first.
+
+        ``keep`` counts from the second's first token and may reach into `closing`.
+        """
         before, between, after = self._pair
-        start = len(before) + len(first) + len(between)
-        return Row((before, first, between, second, after), range(start + keep.start, start + keep.stop))
+        question_start = len(before) + len(first)
+        question_stop = question_start + len(question)
+        start = question_stop + len(between)
+        return Row(
+            (before, first, question, between, second, after),
+            range(start + keep.start, start + keep.stop),
+            (question_start, question_stop),
+        )
 
     def truncated_pair(self, prompt: Ints, answer: Ints, max_length: int, where: str = "") -> Row:
         """A row that keeps the answer and the closing tokens. Only the prompt is cut, from the right."""

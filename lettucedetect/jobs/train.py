@@ -26,6 +26,7 @@ from lettucedetect.training.synthetic import make_pairs
 from lettucedetect.training.validation import validate
 
 _MAX_LENGTH = 4096  # The detector's default, at which validation runs even if training rows are shorter.
+_SHORT_PASSAGES = 300
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def train_file(
     weights: Sequence[float] | None = None,
     base: Source = "starter",
     full: bool = False,
+    read_once: bool = False,
     synthetic: int = 0,
     listings: bool = False,
     epochs: int = 3,
@@ -77,7 +79,7 @@ def train_file(
     answer, labels) to column names, and the other options are the command's flags.
     """
     checks.extra("peft", "train")
-    from lettucedetect.training.forward import wants_bf16
+    from lettucedetect.training.forward import training_precision
     from lettucedetect.training.trainer import fit
     from lettucedetect.training.weights import Learner
 
@@ -98,12 +100,13 @@ def train_file(
     }
     if validation == 1 or (validation == 0 and all(weights)):
         raise ValueError(f"validation must leave rows on both sides, got {validation!r}")
-    device, formatter = pick_device(device), Formatter(lang, templates)
+    device = pick_device(device)
+    Formatter(lang, templates)  # A bad language or folder fails before the slow part.
     if device.index:
         raise ValueError(
             f"training uses the first GPU; choose another with CUDA_VISIBLE_DEVICES, not {device}"
         )
-    bf16 = wants_bf16(precision, device)
+    precision = training_precision(precision, device)
     folder = ModelFolder(Path(output), resume, overwrite)
     settings["listings"] = bool(synthetic and listings) or folder.resumed.get("listings", False)
     settings["contrasts"] = folder.resumed.get("contrasts", True)
@@ -116,13 +119,23 @@ def train_file(
     training, held_out = hold_out(list(files.values()), [validation if own else 1 for own in weights], rng)
 
     set_seed(settings["seed"])
-    learner = Learner(base, full)
+    # A release may bring another starter. A run from the last one goes on, with its own copy of that.
+    settings["starter"] = base == "starter" and folder.resumed.get("starter", True)
+    resumes_starter = settings["starter"] and bool(folder.resumed)
+    if resumes_starter:
+        learner = Learner(base, full, read_once or folder.resumed["read_once"], folder.resumed["rules"])
+    else:
+        learner = Learner(base, full, read_once or None)
+    settings |= {"read_once": learner.read_once, "rules": learner.rules}
+    if precision == "int8" and (full or not learner.is_fast):
+        raise ValueError("precision='int8' trains only an adapter, on a ModernBERT without dropout")
+    formatter = Formatter(lang, templates, learner.read_once)
     if any(os.path.realpath(output) == os.path.realpath(used) for used in learner.reads):
         raise ValueError(f"{output} is the base model, which is never overwritten")
     chunker = Chunker(encoder_for(learner.tokenizer), min(max_length, learner.max_positions), formatter)
-    # A release may bring another starter. A run from the last one goes on, with its own copy of that.
-    settings["starter"] = folder.resumed.get("starter", base == "starter")
-    start = folder.resumed["base"] if folder.resumed.get("starter") and base == "starter" else learner.digest
+    if folder.resumed and base != "starter":
+        folder.resumed["starter"] = False  # The base's digest tells whether it is the same.
+    start = folder.resumed["base"] if resumes_starter else learner.digest
     if settings["contrasts"]:  # A further stage holds out the same sources, but draws other rows and pairs.
         rng.seed(f"{seed} {start}")
     real = [
@@ -136,7 +149,11 @@ def train_file(
     short = steps.label(made, chunker)[0]
     if settings["contrasts"]:
         short = steps.distanced(short, rng)
-    plan = steps.plan(list(zip(real, weights, strict=True)), short, epochs, step_tokens, rng)
+    if learner.read_once:
+        real = [steps.distanced(steps.packed(units), rng, _SHORT_PASSAGES) for units in real]
+    plan = steps.plan(
+        list(zip(real, weights, strict=True)), short, epochs, step_tokens, rng, learner.read_once
+    )
 
     pairs = [pair for own in files.values() for pair in own]
     run = settings | {"base": start, "input": digest_of(pairs), "plan": steps.digest(plan)}
@@ -144,12 +161,30 @@ def train_file(
         folder.check_same_run(run)
         return TrainingResult(folder.record["threshold"] or 0.5, **folder.record["validation"])
     with folder.start(run):
-        fit(learner.model, plan, chunker.encoder.pad_id, folder.work, rate, int(seed), device, bf16, progress)
+        fit(
+            learner.model,
+            plan,
+            chunker.encoder.pad_id,
+            folder.work,
+            rate,
+            int(seed),
+            device,
+            precision,
+            progress,
+        )
         stored = learner.save(folder.draft)
+        folder.describe(stored)
         # The figures come from the saved files, by the route that users take.
         length = max(max_length, _MAX_LENGTH)
-        detector = TransformerDetector(folder.draft, length, device, lang, templates=templates)
-        detector.progress = progress
+        detector = TransformerDetector(
+            folder.draft,
+            length,
+            device,
+            lang,
+            templates=templates,
+            precision="int8" if precision == "int8" else "fp32",
+            progress=progress,
+        )
         threshold, found = validate(
             detector, {name: own for name, own in zip(files, held_out, strict=True) if own}
         )
@@ -157,10 +192,9 @@ def train_file(
         figures: Json = {
             "example_f1": found["example"]["f1"],
             "span_f1": found["span"]["f1"],
-            "training_rows": sum(id(row) in drawn for units in real for (row,) in units),
+            "training_rows": sum(id(row) in drawn for units in real for unit in units for row in unit),
             "validation_rows": found["rows"],
             "held_out": found,
         }
-        learner.store_threshold(folder.draft, threshold)
         folder.publish({"threshold": threshold, "validation": figures, "run": run, **stored})
     return TrainingResult(threshold, **figures)

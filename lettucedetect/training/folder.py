@@ -40,8 +40,8 @@ class ModelFolder:
         if resume and (is_stopped or self.record):
             saved = json.loads(self._run.read_bytes()) if is_stopped else self.record["run"]
             # What a run that doesn't say was made with.
-            older = {"listings": saved["synthetic"] > 0, "contrasts": False, "weights": [1]}
-            self.resumed = older | {"starter": self.is_finished} | saved
+            older = {"listings": saved["synthetic"] > 0, "contrasts": False, "weights": [1], "starter": True}
+            self.resumed = older | {"read_once": False, "rules": False} | saved
 
     def check_same_run(self, run: Json) -> None:
         if changed := [name for name, value in run.items() if self.resumed.get(name) != value]:
@@ -66,16 +66,28 @@ class ModelFolder:
             self._run.unlink()
         shutil.rmtree(self.work)
 
-    def publish(self, record: Json) -> None:
-        """Put the draft in the place of the last model. The folder is no model while that goes on."""
-        names = sorted(
-            (file.name for file in self.draft.iterdir()), key=lambda name: (name in _CONFIGS, name)
+    def describe(self, record: checkpoint.Record) -> None:
+        """Give the draft its record. A whole checkpoint gets the same settings in its config."""
+        version = checkpoint.FORMAT_VERSION if record.get("read_once") else 1
+        _write_json(
+            self.draft / checkpoint.RECORD, {"format": version, "lettucedetect": __version__, **record}
         )
+        config = self.draft / "config.json"
+        if config.exists():
+            _write_json(config, json.loads(config.read_bytes()) | checkpoint.config_entries(record))
+
+    def publish(self, record: checkpoint.Record) -> None:
+        """Put the draft in the place of the last model. The folder is no model while that goes on."""
+        written = {file.name for file in self.draft.iterdir()} - {checkpoint.RECORD}
+        names = sorted(written, key=lambda name: (name in _CONFIGS, name))
+        self.describe({**record, "files": names})
         for name in (*_CONFIGS, *self.record.get("files", ())):
             (self.path / Path(name).name).unlink(missing_ok=True)
-        record = {"format": checkpoint.FORMAT_VERSION, "lettucedetect": __version__, **record, "files": names}
-        (self.draft / checkpoint.RECORD).write_text(json.dumps(record, indent=2) + "\n")
         for name in names:  # safetensors makes its files private, whatever the umask.
             shutil.copymode(self.draft / checkpoint.RECORD, self.draft / name)
         for name in (checkpoint.RECORD, *names):
             (self.draft / name).replace(self.path / name)
+
+
+def _write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, indent=2) + "\n")

@@ -21,7 +21,7 @@ from transformers import (
 )
 
 from lettucedetect.engine.kernels.lanes import map_pieces
-from lettucedetect.engine.models import Model
+from lettucedetect.engine.models import Model, reads_once
 from lettucedetect.schema import Json
 from lettucedetect.training.forward import Forward
 from lettucedetect.training.loss import summed_loss
@@ -39,7 +39,7 @@ def fit(
     rate: float,
     seed: int,
     device: torch.device,
-    bf16: bool,
+    precision: str,
     progress: bool,
 ) -> None:
     """Train in place, from the last whole checkpoint in ``folder`` if there is one."""
@@ -67,7 +67,7 @@ def fit(
     pace = {"smoothing": 0, "mininterval": 0.1 if sys.stderr.isatty() else 60, "maxinterval": 120}
     with tqdm(total=len(steps), initial=done, unit="step", disable=not progress, **pace) as bar:
         trainer = _StepTrainer(model, arguments, itemgetter(0), [{"step": step} for step in steps])
-        trainer.forward = Forward(model, pad_id, trainer.args.device, bf16)
+        trainer.forward = Forward(model, pad_id, trainer.args.device, precision)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_Watcher(bar))
         trainer.train(str(last) if last else None)
@@ -89,7 +89,7 @@ class _StepTrainer(Trainer):
 
     def training_step(self, model: Model, inputs: Json, num_items_in_batch: object = None) -> Tensor:
         step: Step = inputs["step"]
-        sizes = list(map(size, step))
+        sizes = [size(batch, reads_once(model)) for batch in step]
         model.train()
 
         def work(piece: list[int]) -> Tensor:

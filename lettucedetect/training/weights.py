@@ -1,6 +1,5 @@
 """Which weights learn, and how they are saved."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -12,8 +11,8 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from lettucedetect.detectors import checkpoint
 from lettucedetect.engine import adapters, loading
-from lettucedetect.engine.models import Model
-from lettucedetect.schema import Json
+from lettucedetect.engine.models import READ_ONCE, Model, reads_once
+from lettucedetect.training.forward import fast_backend
 
 _RANK = 16
 _FROZEN = 0.28  # The lowest layers get no adapter, which spares their share of the backward pass.
@@ -21,12 +20,28 @@ _LAYER = re.compile(r"\.(\d+)\.")
 
 
 class Learner:
-    """A base model made ready to train. A base that is an adapter folder goes on training its adapter."""
+    """A base model made ready to train. A base that is an adapter folder goes on training its adapter.
 
-    def __init__(self, base: loading.Location, full: bool) -> None:
+    ``read_once`` and ``rules`` are the base's own, unless they are given.
+    """
+
+    def __init__(
+        self, base: loading.Location, full: bool, read_once: bool | None = None, rules: bool | None = None
+    ) -> None:
         saved = checkpoint.DetectorCheckpoint(base, {}, merge=full)
         model, untrained, _ = saved.model(AutoModelForTokenClassification, None)
         checkpoint.check_labels(model)
+        self.read_once = reads_once(model) if read_once is None else read_once
+        self.rules = checkpoint.rules_of(model) if rules is None else rules
+        if self.read_once and model.config.model_type != "modernbert":
+            raise ValueError(
+                f"only ModernBERT can learn to read once, and the base is {type(model).__name__}"
+            )
+        if self.read_once != reads_once(model):
+            setattr(model.config, READ_ONCE, self.read_once)
+        if self.rules != checkpoint.rules_of(model):
+            setattr(model.config, checkpoint.RULES, self.rules)
+        self.is_fast = fast_backend(model) is not None
         self.full, self.tokenizer, folder = full, saved.tokenizer(AutoTokenizer), saved.adapter_folder
         self.base = os.path.abspath(saved.base) if os.path.isdir(saved.base) else str(saved.base)
         self.reads = (saved.path, self.base)
@@ -45,25 +60,26 @@ class Learner:
             self.model = get_peft_model(model, _adapter_for(model, untrained))
         self.digest = loading.digest(model, self.tokenizer)
 
-    def save(self, folder: Path) -> Json:
+    def save(self, folder: Path) -> checkpoint.Record:
         """Write the weights, and let go of them. Returns what the folder's record must hold."""
-        model = vars(self).pop("model")
+        model = self.model
+        del self.model
+        record = checkpoint.Record()
+        if self.read_once:
+            record["read_once"] = True
+        if self.rules:
+            record["rules"] = True
         if self.full:
             model.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
-            return {}
+            return record
         model.peft_config["default"].base_model_name_or_path = self.base
         model.save_pretrained(folder, save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)  # peft's blank model card.
         halved = {name: weight.half() for name, weight in load_file(folder / adapters.WEIGHTS).items()}
         save_file(halved, folder / adapters.WEIGHTS, {"format": "pt"})
-        return {"base_digest": adapters.Adapter(folder).base_digest(model.unload())}
-
-    def store_threshold(self, folder: Path, threshold: float) -> None:
-        """An adapter has no config of its own, so its threshold is read from the record."""
-        if self.full:
-            config = json.loads((folder / "config.json").read_bytes()) | {checkpoint.THRESHOLD: threshold}
-            (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+        record["base_digest"] = adapters.Adapter(folder).base_digest(model.unload())
+        return record
 
 
 def _adapter_for(model: Model, untrained: set[str]) -> LoraConfig:

@@ -12,7 +12,7 @@ from lettucedetect.engine.rows import Row
 
 
 class Batch(NamedTuple):
-    """Rows, longest first. Only a back end that wants padded tensors pays for them."""
+    """Rows that run together. Only a back end that wants padded tensors pays for them."""
 
     rows: Sequence[Row]
     pad_id: int

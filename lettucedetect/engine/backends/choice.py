@@ -10,6 +10,7 @@ from transformers import PreTrainedModel
 from lettucedetect.engine import models
 from lettucedetect.engine.backends import Backend, modernbert, privacy_filter
 from lettucedetect.engine.backends.padded import Padded
+from lettucedetect.engine.backends.read_once import ReadOnce
 from lettucedetect.engine.models import Model
 from lettucedetect.engine.precision import DTYPES
 
@@ -41,7 +42,8 @@ class Wanted(NamedTuple):
             kind: Callable[[Model, bool], Backend] = privacy_filter.PrivacyFilter
             ropes = [model.config.rope_parameters]
         elif modernbert.ARCHITECTURES.get(type(model).__name__) == self.output:
-            kind, ropes = modernbert.ModernBert, model.config.rope_parameters.values()
+            kind = ReadOnce if models.reads_once(model) else modernbert.ModernBert
+            ropes = model.config.rope_parameters.values()
         else:
             return None
         # These rotations depend on the batch.

@@ -5,8 +5,6 @@ tokens in the last layer. Gradients flow through `outputs`, and dropout is left 
 """
 
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,21 +18,11 @@ from lettucedetect.engine.kernels.attention import attention_for
 from lettucedetect.engine.kernels.lanes import map_pieces
 from lettucedetect.engine.kernels.linear import Linear, linear_of
 from lettucedetect.engine.models import Model
-from lettucedetect.engine.rows import Row, kept_positions
+from lettucedetect.engine.rows import Ints, Row, kept_positions
 
 ARCHITECTURES = {"ModernBertModel": "last_hidden_state", "ModernBertForTokenClassification": "logits"}
 # Short rows are packed to this size on a CPU: enough for full-speed matrix products, and still in cache.
 PIECE_TOKENS = 1024
-
-
-class Gap(NamedTuple):
-    """``size`` tokens that are not there, before position ``at``. Local layers don't reach across them.
-
-    The last layer takes no notice if it is a local one, which it is in no published ModernBERT.
-    """
-
-    at: int
-    size: int
 
 
 class ModernBert:
@@ -44,6 +32,7 @@ class ModernBert:
         self, model: Model, int8: bool = False, linear: Callable[[nn.Linear], Linear] = linear_of
     ) -> None:
         self.model, self.encoder, self.config = model, model.base_model, model.config
+        self.reach = {"full_attention": None, "sliding_attention": self.config.local_attention // 2}
         self.layers: Sequence[Layer | Int8Layer] = [
             Int8Layer(layer, is_first=not depth) if int8 else Layer(layer, linear)
             for depth, layer in enumerate(self.encoder.layers)
@@ -60,37 +49,50 @@ class ModernBert:
             found.update(zip(piece, output.split([len(rows[at].keep) for at in piece]), strict=True))
         return torch.cat([found[at] for at in range(len(rows))])
 
-    def outputs(self, rows: Sequence[Row], gaps: Sequence[Gap | None] = ()) -> Tensor:
-        """The kept tokens' logits, or a bare encoder's last hidden states. Training may give rows a gap."""
-        encoder, kinds, lengths = self.encoder, self.config.layer_types, list(map(len, rows))
-        runs = [run for length, gap in zip_longest(lengths, gaps) for run in _runs(length, gap)]
-        device = encoder.final_norm.weight.device
-        ids = upload(np.concatenate([row.ids for row in rows]), device)
-        positions = upload(np.concatenate(runs), device)
-        embedded = encoder.embeddings(ids)
-        # The residual sum stays in fp32 at any precision.
-        hidden = embedded.to(torch.promote_types(embedded.dtype, torch.float32))
-
-        like = embedded.new_empty(encoder.layers[0].attn.head_dim, dtype=self.layers[0].attention_dtype)
-        reach = {"full_attention": None, "sliding_attention": self.config.local_attention // 2}
-        rotations = {
-            kind: Rotation(*encoder.rotary_emb(embedded, positions[None], kind)) for kind in set(kinds)
-        }
+    def outputs(self, rows: Sequence[Row]) -> Tensor:
+        """The kept tokens' logits, or a bare encoder's last hidden states."""
+        kinds, lengths = self.config.layer_types, list(map(len, rows))
+        runs = [run for row in rows for run in _runs(row)]
+        hidden, rotations, like = self.embed(np.concatenate([row.ids for row in rows]), np.concatenate(runs))
         together = {"full_attention": lengths, "sliding_attention": list(map(len, runs))}
         attentions = {
-            kind: attention_for(together[kind], None, reach[kind], like) for kind in set(kinds[:-1])
+            kind: attention_for(together[kind], None, self.reach[kind], like) for kind in set(kinds[:-1])
         }
         for layer, kind in zip(self.layers[:-1], kinds, strict=False):
             hidden = layer.finish(hidden, attentions[kind](*layer.project(hidden, rotations[kind])), lengths)
 
-        last, kept, keeps = self.layers[-1], upload(kept_positions(rows), device), [row.keep for row in rows]
+        last, keeps = self.layers[-1], [row.keep for row in rows]
+        kept = upload(kept_positions(rows), hidden.device)
         query, key, value = last.project(hidden, rotations[kinds[-1]])
-        attended = attention_for(lengths, keeps, reach[kinds[-1]], like)(query[kept], key, value)
-        hidden = norm(encoder.final_norm, last.finish(hidden[kept], attended, list(map(len, keeps))))
-        hidden = hidden.to(embedded.dtype)
-        return hidden if encoder is self.model else self.model.classifier(self.model.head(hidden))
+        attended = attention_for(lengths, keeps, self.reach[kinds[-1]], like)(query[kept], key, value)
+        return self.head(last.finish(hidden[kept], attended, list(map(len, keeps))))
+
+    def embed(self, ids: Ints, positions: NDArray[np.int64]) -> tuple[Tensor, dict[str, Rotation], Tensor]:
+        """The first hidden states, each kind of layer's rotation, and a tensor like one head of a query."""
+        encoder = self.encoder
+        device = encoder.final_norm.weight.device
+        embedded = encoder.embeddings(upload(ids, device))
+        places = upload(positions, device)[None]
+        rotations = {
+            kind: Rotation(*encoder.rotary_emb(embedded, places, kind))
+            for kind in set(self.config.layer_types)
+        }
+        like = embedded.new_empty(encoder.layers[0].attn.head_dim, dtype=self.layers[0].attention_dtype)
+        # The residual sum stays in fp32 at any precision.
+        return embedded.to(torch.promote_types(embedded.dtype, torch.float32)), rotations, like
+
+    def head(self, hidden: Tensor) -> Tensor:
+        """The model's output, from the last layer's."""
+        final_norm = self.encoder.final_norm
+        hidden = norm(final_norm, hidden).to(final_norm.weight.dtype)
+        return hidden if self.encoder is self.model else self.model.classifier(self.model.head(hidden))
 
 
-def _runs(length: int, gap: Gap | None) -> list[NDArray[np.int64]]:
-    """A row's positions, on each side of its gap."""
-    return [np.arange(gap.at), np.arange(gap.at, length) + gap.size] if gap else [np.arange(length)]
+def _runs(row: Row) -> list[NDArray[np.int64]]:
+    """A row's positions, on each side of its gap. Local layers don't reach across it.
+
+    The last layer takes no notice if it is a local one, which it is in no published ModernBERT.
+    """
+    if not row.gap:
+        return [np.arange(len(row))]
+    return [np.arange(row.breaks[0]), np.arange(row.breaks[0], len(row)) + row.gap]

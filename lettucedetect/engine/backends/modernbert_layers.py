@@ -15,7 +15,6 @@ from lettucedetect.engine.kernels.rotary import rotate_halves, rotate_pairs_
 from lettucedetect.engine.models import Model
 
 _SLICE = 1024  # A long row's MLP runs on about this many tokens at a time on a CPU, to stay in cache.
-_MASSIVE = 20  # A token this many times larger than its row's median is an attention sink.
 
 
 class Rotation:
@@ -102,7 +101,7 @@ class Int8Layer:
         # All tokens attend to the few sinks, so an error in one spreads everywhere. They are redone in fp32.
         sizes = int8.largest(inner)[:, 0]
         usual = torch.cat([row.median().expand_as(row) for row in sizes.split(lengths)])
-        if len(sinks := (sizes > _MASSIVE * usual).nonzero()[:, 0]):
+        if len(sinks := (sizes > int8.MASSIVE * usual).nonzero()[:, 0]):
             output[sinks] = hidden[sinks] + in_blocks(linear_of(mlp.Wo), inner[sinks], 16)
         return output
 
@@ -117,8 +116,16 @@ def _in_slices(
     attended: Tensor,
     lengths: Sequence[int],
 ) -> Tensor:
-    if len(lengths) > 1 or len(hidden) <= _SLICE or not hidden.is_cpu:
+    """Call ``finish`` on a slice at a time. Where a row is cut depends on its own length alone."""
+    if len(hidden) <= _SLICE or not hidden.is_cpu:
         return finish(hidden, attended, lengths)
-    count = -(-len(hidden) // _SLICE)
-    slices = zip(hidden.chunk(count), attended.chunk(count), strict=True)
-    return torch.cat([finish(part, seen, [len(part)]) for part, seen in slices])
+    slices: list[list[int]] = [[]]
+    for length in lengths:
+        size = math.ceil(length / math.ceil(length / _SLICE))
+        for start in range(0, length, size):
+            stretch = min(size, length - start)
+            if sum(slices[-1]) + stretch > _SLICE:
+                slices.append([])
+            slices[-1].append(stretch)
+    sizes = list(map(sum, slices))
+    return torch.cat(list(map(finish, hidden.split(sizes), attended.split(sizes), slices)))

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 BLOCK = 32  # Larger blocks cost more and were no more accurate.
+MASSIVE = 20  # A token this many times larger than its row's median is an attention sink.
 
 # A float this large has no fraction, so adding it rounds, and leaves the value + 128 in the lowest byte.
 _ROUNDER = 1.5 * 2**23 + 128
