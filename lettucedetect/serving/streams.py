@@ -10,10 +10,11 @@ from collections.abc import (
     Iterable,
     Sequence,
 )
+from contextlib import suppress
 
 from lettucedetect import checks
 from lettucedetect.schema import Sentence
-from lettucedetect.sentences.splitting import Place, finished, split
+from lettucedetect.sentences.splitting import Place, Splitter
 
 Deltas = AsyncIterable[str | None] | Iterable[str | None]  # Chat APIs send None in a chunk without text.
 Check = Callable[[str, Sequence[Place]], Awaitable[list[Sentence]]]
@@ -39,16 +40,19 @@ async def checked_sentences(
 
     reader = asyncio.create_task(read())
     reader.add_done_callback(lambda _: news.set())
-    answer, done, is_over = "", 0, False
+    answer, splitter, is_over = "", Splitter(lang), False
     try:
         while not is_over:
-            await news.wait()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(news.wait(), 1)
             news.clear()
-            answer, is_over = answer + "".join(arrived), reader.done()
+            text, is_over = "".join(arrived), reader.done()
+            answer += text
             arrived.clear()
             is_whole = is_over and not reader.cancelled() and not reader.exception()
-            found = (split if is_whole else finished)(answer[done:], lang)
-            if places := [(done + start, done + end) for start, end in found]:
+            pieces = splitter.feed(text)
+            pieces += splitter.close() if is_whole else [] if text else splitter.pause()
+            if places := [(piece.start, piece.end) for piece in pieces]:
                 done = places[-1][1]
                 for sentence in await check(answer if is_whole else answer[:done], places):
                     yield sentence
