@@ -6,10 +6,12 @@ from pathlib import Path
 import lettucedetect
 
 LAYERS = [
-    {"schema"},
-    {"checks", "exports"},
+    {"schema", "wording"},
+    {"checks", "exports", "messages"},
+    {"passages"},
     {"prompts", "inputs", "outcomes"},
     {"engine", "files", "sentences"},
+    {"rules"},
     {"detectors", "redaction", "datasets", "evaluation"},
     {"models"},
     {"training"},

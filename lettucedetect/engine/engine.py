@@ -9,7 +9,7 @@ import torch
 from transformers import PreTrainedModel
 
 from lettucedetect import checks
-from lettucedetect.engine import devices, loading, models, precision
+from lettucedetect.engine import devices, loading, models, precision, turns
 from lettucedetect.engine.backends import Backend, Batch, privacy_filter
 from lettucedetect.engine.backends.choice import Choice, Chooser, Wanted, is_privacy_filter
 from lettucedetect.engine.backends.read_once import ReadOnce
@@ -111,6 +111,7 @@ class Engine:
         ahead = 1 if self.device.type == "cuda" else 0
         started: deque[tuple[list[int], Callable[[], list[Floats]]]] = deque()
         for number, (indices, members) in enumerate(self._batches(choice, rows)):
+            turns.current().before_batch()
             batch = Batch(members, pad_id, self.device)
             started.append((indices, self._start(choice, batch, is_first=number == 0)))
             if len(started) > ahead:
@@ -122,11 +123,12 @@ class Engine:
     def _batches(self, choice: Choice, rows: Sequence[Row]) -> Iterator[tuple[list[int], list[Row]]]:
         """Each batch's rows, with their indices."""
         max_rows = self.batch_size or len(rows)
+        max_tokens = int(min(self.max_batch_tokens, turns.current().max_batch_tokens))
         if isinstance(choice.backend, ReadOnce):
-            yield from shared_batches(rows, max_rows, self.max_batch_tokens)
+            yield from shared_batches(rows, max_rows, max_tokens)
             return
         max_area = self.max_batch_tokens * _EAGER_LENGTH if self._holds_squares(choice) else float("inf")
-        for indices in group_by_length(list(map(len, rows)), max_rows, self.max_batch_tokens, max_area):
+        for indices in group_by_length(list(map(len, rows)), max_rows, max_tokens, max_area):
             yield indices, [rows[index] for index in indices]
 
     def _holds_squares(self, choice: Choice) -> bool:
