@@ -1,112 +1,117 @@
-"""Train the starter: python recipe/train_starter.py DATA BASE WORK
+"""Train the starter: python recipe/train_starter.py DATA WORK
 
-DATA holds the training sets that docs/models.md credits, as JSON Lines. The first stage goes on from the
-adapter folder BASE and each other from the last, and a stopped run goes on where it was. The last stage's
-folder in WORK is the starter.
+DATA holds the sets that the starter credits, as JSON Lines, and the chat scenes. The first stage starts from
+ModernBERT-base and each other from the last, and a stopped run goes on where it was.
 """
 
 import argparse
 import json
 import os
-import random
 import warnings
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from scene_rows import Row
+from sets import Source, read_rows, sources_of, tokens_in
+
 from lettucedetect import RowWarning, train_file
-from lettucedetect.schema import Json
 
-# For each set: the share of its rows that each stage reads whole, and how many held-out rows it gives.
-# All of its other rows are material for the synthetic pairs.
-SETS = {
-    "ragtruth_qa": ((0.07, 0.112, 0.36, 0.08), 120),
-    "ragtruth_summary": ((0.15, 0.24, 1, 0.1), 0),
-    "ragtruth_summary_unfaithful": ((0, 0, 0, 1), 0),
-    "defacto": ((0.012, 0.0192, 0.06, 0.04), 60),
-    "summedits": ((0.012, 0.0192, 0.03, 0.11), 140),
-    "quintd": ((0.07, 0.112, 0.2, 0.04), 20),
-    "factcg": ((0.012, 0.0192, 0.06, 0.015), 20),
-    "begin_wow": ((0.008, 0.0128, 0.03, 0.008), 0),
-}
+BASE = "answerdotai/ModernBERT-base"
+EVERYDAY = Path(__file__).resolve().with_name("everyday.jsonl")
+
 # Each stage's synthetic pairs and learning rate.
-STAGES = ((6000, 8e-4), (8000, 8e-4), (11000, 8e-4), (3000, 3e-4))
-KEPT = ("prompt", "context", "question", "answer", "labels", "granularity", "source_id")
+STAGES = ((4000, 1e-3),)
+# The thousands of tokens that each stage reads of each set. A stage goes on where the last one stopped.
+MIX = {
+    "chat": (300,),
+    "sgd": (70,),
+    "snli_cad": (50,),
+    "mnli": (80,),
+    "paws": (30,),
+    "fever_symmetric": (20,),
+    "infotabs": (25,),
+    "summedits": (30,),
+    "ragtruth_qa": (50,),
+}
+# The thousands of tokens of held-out sources that are scored after each stage.
+HELD_OUT = {"chat": 20, "ragtruth_qa": 40, "summedits": 10}
 
 
-def read(path: Path) -> list[Json]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+def take(sources: Iterator[Source], thousands: float) -> list[Row]:
+    """The rows of the next sources, up to about that many thousand tokens."""
+    rows, tokens = [], 0.0
+    while tokens < 1000 * thousands and (source := next(sources, None)):
+        rows += source
+        tokens += tokens_in(source)
+    return rows
 
 
-def rows_of(name: str, data: Path) -> Iterator[Json]:
-    if name == "ragtruth_summary":
-        yield from (row for row in read(data / "ragtruth_train_part.jsonl") if row["task_type"] == "Summary")
-    elif name == "ragtruth_summary_unfaithful":
-        yield from (row for row in rows_of("ragtruth_summary", data) if row["labels"])
-    elif name == "quintd":  # Its crowd's spans are rough. GPT-4's are taken where both reach one verdict.
-        for row in read(data / "train" / "quintd.jsonl"):
-            if row["agree"] and row["domain"] in ("wikidata", "ice_hockey"):
-                yield row | {"labels": row["labels_model"]}
-    else:
-        yield from read(data / "train" / f"{name.replace('ragtruth', 'ragtruth_train')}.jsonl")
+def write(name: str, rows: list[Row]) -> list[str]:
+    """Write the rows with passages to one file, and those with finished prompts to another."""
+    files = []
+    for suffix, column in ("", "context"), (".prompts", "prompt"):
+        lines = [
+            json.dumps(row | {"source": f"{name} {at}"}) + "\n"
+            for at, row in enumerate(rows)
+            if column in row
+        ]
+        if lines:
+            files.append(f"{name}{suffix}.jsonl")
+            Path(files[-1]).write_text("".join(lines))
+    return files
 
 
-def write(name: str, rows: list[Json]) -> str:
-    lines = (json.dumps({key: row[key] for key in KEPT if key in row}) + "\n" for row in rows)
-    Path(name).write_text("".join(lines))
-    return name
-
-
-def prepare(data: Path, everyday: Path) -> dict[str, tuple[float, ...]]:
-    """Write each set's two sides, and return the files with their weight in each stage."""
-    weights: dict[str, tuple[float, ...]] = {}
-    seen = {row["source_id"] for row in read(data / "ragtruth_train_part.jsonl")}
-    never = (0,) * len(STAGES)
-    for name, (shares, wanted) in SETS.items():
-        sides: tuple[list[Json], list[Json]] = [], []
-        for row in rows_of(name, data):
-            is_new = not (name.startswith("ragtruth") and row["source_id"] in seen)  # To BASE.
-            sides[is_new and zlib.crc32(str(row["source_id"]).encode()) % 8 == 0].append(row)
-        weights[write(f"{name}.jsonl", sides[0])] = shares
-        write(f"{name}.all_held_out.jsonl", sides[1])
-        if wanted:
-            sample = random.Random(0).sample(sides[1], min(wanted, len(sides[1])))
-            weights[write(f"{name}.held_out.jsonl", sample)] = never
-    pairs = [row | {"source_id": at} for at, row in enumerate(read(everyday))]
-    return weights | {write("everyday.jsonl", pairs): never}
+def write_held_out(data: Path) -> list[str]:
+    files = write("chat_dev", read_rows(data / "chat_dev.jsonl")) + write("everyday", read_rows(EVERYDAY))
+    for name, thousands in HELD_OUT.items():
+        files += write(f"{name}.held_out", take(sources_of(name, data, held_out=True), thousands))
+    return files
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda path: Path(path).resolve())
-    parser.add_argument("base", type=lambda path: Path(path).resolve())
     parser.add_argument("work", type=Path)
-    options, everyday = parser.parse_args(), Path(__file__).resolve().with_name("everyday.jsonl")
+    parser.add_argument("--fused", action="store_true", help="use fused.py; it needs g++ and AVX-512 VNNI")
+    options = parser.parse_args()
+    if options.fused:
+        from fused import FusedForward
+
+        from lettucedetect.training import trainer
+
+        trainer.Forward = FusedForward
     options.work.mkdir(parents=True, exist_ok=True)
     os.chdir(options.work)
     warnings.simplefilter("ignore", RowWarning)
-    files = prepare(options.data, everyday)
-    for stage, (synthetic, rate) in enumerate(STAGES, 1):
-        if Path(f"stage{stage}", "adapter_config.json").exists():
+
+    held_out = write_held_out(options.data)
+    sources = {name: sources_of(name, options.data, held_out=False) for name in MIX}
+    for stage, (synthetic, rate) in enumerate(STAGES):
+        rows = {name: take(sources[name], thousands[stage]) for name, thousands in MIX.items()}
+        output = f"stage{stage + 1}"
+        if Path(output, "adapter_config.json").exists():
             continue
-        # A weight of 0 would hold a file out, so a set that this stage doesn't read is not given.
-        weights = {name: own[stage - 1] for name, own in files.items() if own[stage - 1] or not any(own)}
+        files = [file for name in MIX for file in write(name, rows[name])]
         result = train_file(
-            list(weights),
-            f"stage{stage}",
-            weights=list(weights.values()),
-            base=f"stage{stage - 1}" if stage > 1 else options.base,
+            files + held_out,
+            output,
+            weights=[1] * len(files) + [0] * len(held_out),
+            base=f"stage{stage}" if stage else BASE,
+            read_once=True,
             synthetic=synthetic,
             listings=True,
             epochs=1,
             learning_rate=rate,
             validation=0,
-            max_length=1300,
-            group_by="source_id",
+            max_length=1800,
+            precision="int8" if options.fused else "auto",
+            group_by="source",
             resume=True,
             progress=True,
         )
-        print(f"stage{stage}: {result}", flush=True)
+        print(f"{output}: {result}", flush=True)
+        for name, figures in result.held_out["groups"].items():
+            print(f"  {name}: AUROC {figures['example']['auroc']:.3f} on {figures['rows']} rows", flush=True)
 
 
 if __name__ == "__main__":
