@@ -14,6 +14,8 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
+from lettucedetect.schema import InputError, InputTypeError
+
 T = TypeVar("T")
 
 MAX_CHARS = 2_000_000
@@ -53,20 +55,22 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
     return value
 
 
-def ordered(name: str, values: object) -> Iterable[object]:
+def ordered(name: str, values: object, field: str | None = None) -> Iterable[object]:
     """Refuse whatever would iterate to something other than one item a row, in order."""
     is_table = hasattr(values, "columns") and hasattr(values, "shape")
     if is_table or isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__iter__"):
-        raise TypeError(f"{name} must be a list or another ordered iterable, got {_kind(values)}")
+        cause = f"{name} must be a list or another ordered iterable, got {_kind(values)}"
+        raise InputTypeError(cause, field=field)
     return cast(Iterable[object], values)
 
 
-def text(name: str, value: object, max_chars: float = float("inf")) -> str:
+def text(name: str, value: object, max_chars: float = float("inf"), field: str | None = None) -> str:
     """Check one text. The error never quotes it."""
     if not isinstance(value, str):
-        raise TypeError(f"{name} must be a string, got {_kind(value)}")
+        raise InputTypeError(f"{name} must be a string, got {_kind(value)}", field=field)
     if len(value) > max_chars:
-        raise ValueError(f"{name} has {len(value):,} characters, more than max_chars={max_chars:,}")
+        cause = f"{name} has {len(value):,} characters, more than max_chars={max_chars:,}"
+        raise InputError(cause, field=field)
     return value
 
 

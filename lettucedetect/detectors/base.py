@@ -1,57 +1,24 @@
 """What every detector offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lettucedetect import checks, inputs
-from lettucedetect.engine.memory import Memory
+from lettucedetect.detectors.adapter import ask
+from lettucedetect.detectors.request import Outcomes, Request, add_sentences, verdicts_of
+from lettucedetect.detectors.request import confident as confident
+from lettucedetect.detectors.request import language_of as language_of
 from lettucedetect.inputs import Context, Example, Passages, Questions
-from lettucedetect.outcomes import Outcome, best_confidence, results_of
-from lettucedetect.schema import Json, PredictionError, Span, Verdict
-from lettucedetect.sentences import sentences_of
-from lettucedetect.sentences.splitting import Place
-
-Found = list[Any]  # Tokens, spans or sentences, as was asked.
-Outcomes = list[Outcome[Found]]
-Call = Callable[..., Found]
-
-
-@dataclass(frozen=True)
-class Request:
-    """What one call wants. A job is ``strict``: it reads all of a long input, and ignores no failure."""
-
-    output_format: str = "spans"
-    min_confidence: float = 0.0
-    batch_size: int | None = None
-    progress: bool | None = None
-    tick: Callable[[], object] | None = None  # Counts each finished row, in place of a bar.
-    strict: bool = False
-    places: Sequence[Place] | None = None  # The sentences to report, if not all of them.
-    rows: Sequence["Request"] = ()  # Each row's own request, where callers share a batch.
-    threshold: float | None = None  # None is the detector's own.
-    memory: Memory | None = None  # What one stream keeps of its passages between checks.
-
-    def __post_init__(self) -> None:
-        checks.one_of("output_format", self.output_format, ("sentences", "tokens", "spans"))
-        checks.probability("min_confidence", self.min_confidence)
-        if self.threshold is not None:
-            checks.probability("threshold", self.threshold)
-        if self.batch_size is not None:
-            checks.positive_int("batch_size", self.batch_size)
-
-    def of(self, row: int) -> "Request":
-        return self.rows[row] if self.rows else self
+from lettucedetect.outcomes import results_of
+from lettucedetect.schema import Verdict
 
 
 class BaseDetector(ABC):
     """Subclass this for a detector of your own. The other methods are built on the abstract three.
 
-    ``output_format="tokens"`` gives `Token` dicts and ``"spans"`` gives `Span` dicts, of which
-    ``min_confidence`` keeps those that are at least that confident. The built-in detectors also have
-    ``"sentences"``, which gives `Sentence` dicts.
+    ``output_format="tokens"`` gives `Token` dicts and ``"spans"`` gives `Span` dicts. To take a
+    threshold for each call, give your methods a keyword argument ``threshold``.
     """
 
     max_chars: int = checks.MAX_CHARS
@@ -59,19 +26,34 @@ class BaseDetector(ABC):
     @abstractmethod
     def predict(
         self,
-        context: Passages,
+        context: str | Iterable[object],
         answer: str,
         question: str | None = None,
         output_format: str = "tokens",
         min_confidence: float = 0.0,
-    ) -> Found:
-        """Check an answer against passages. With no question, the answer is taken as their summary."""
+    ) -> list[Any]:
+        """Check an answer against passages, and return its tokens or spans.
+
+        Args:
+            context: The passages.
+            answer: The text to check.
+            question: The question. With none, the answer is taken as a summary.
+            output_format: ``"tokens"`` or ``"spans"``.
+            min_confidence: Less confident spans are dropped.
+        """
 
     @abstractmethod
     def predict_prompt(
         self, prompt: str, answer: str, output_format: str = "tokens", min_confidence: float = 0.0
-    ) -> Found:
-        """Check an answer against the prompt that produced it."""
+    ) -> list[Any]:
+        """Check an answer against its prompt, and return its tokens or spans.
+
+        Args:
+            prompt: The finished prompt that produced the answer.
+            answer: The text to check.
+            output_format: ``"tokens"`` or ``"spans"``.
+            min_confidence: Less confident spans are dropped.
+        """
 
     @abstractmethod
     def predict_prompt_batch(
@@ -80,8 +62,15 @@ class BaseDetector(ABC):
         answers: Iterable[str],
         output_format: str = "tokens",
         min_confidence: float = 0.0,
-    ) -> list[Found]:
-        """`predict_prompt` for many pairs: one result for each, in input order."""
+    ) -> list[list[Any]]:
+        """Check many answers against their prompts, and return one result for each, in input order.
+
+        Args:
+            prompts: The finished prompts that produced the answers.
+            answers: The texts to check.
+            output_format: ``"tokens"`` or ``"spans"``.
+            min_confidence: Less confident spans are dropped.
+        """
 
     def predict_batch(
         self,
@@ -91,13 +80,33 @@ class BaseDetector(ABC):
         output_format: str = "tokens",
         min_confidence: float = 0.0,
         batch_size: int | None = None,
-    ) -> list[Found]:
-        """`predict` for many answers: one result for each, in input order."""
-        Request(output_format, min_confidence, batch_size)
+        *,
+        threshold: float | None = None,
+    ) -> list[list[Any]]:
+        """Check many answers against their passages, and return one result for each, in input order.
+
+        Args:
+            contexts: For each row, its passages or one passage.
+            answers: The texts to check.
+            questions: For each row, its question, its conversation so far or None.
+            output_format: ``"tokens"`` or ``"spans"``.
+            min_confidence: Less confident spans are dropped.
+            batch_size: It is checked, and has no effect unless a subclass gives it one.
+            threshold: It is passed on as a keyword if it is not None.
+        """
+        Request(output_format, min_confidence, batch_size, threshold=threshold)  # It checks the arguments.
+        added = {} if threshold is None else {"threshold": threshold}
         return [
-            self.predict(given.passages, answer, given.question, output_format, min_confidence=min_confidence)
-            for given, answer in inputs.context_examples(contexts, answers, questions, self.max_chars)
-            if isinstance(given, Context)
+            self.predict(
+                source.passages,
+                answer,
+                source.question,
+                output_format,
+                min_confidence=min_confidence,
+                **added,
+            )
+            for source, answer in inputs.context_examples(contexts, answers, questions, self.max_chars)
+            if isinstance(source, Context)
         ]
 
     def score_prompt_batch(
@@ -106,10 +115,21 @@ class BaseDetector(ABC):
         answers: Iterable[str],
         min_confidence: float = 0.0,
         batch_size: int | None = None,
+        *,
+        threshold: float | None = None,
     ) -> list[Verdict]:
-        """Each pair's spans together with one score for the whole answer, from a single pass."""
+        """Check many answers against their prompts, and return each one's spans with a score for all of it.
+
+        Args:
+            prompts: The finished prompts that produced the answers.
+            answers: The texts to check.
+            min_confidence: Less confident spans are dropped.
+            batch_size: It is checked, and has no effect unless a subclass gives it one.
+            threshold: It is passed on as a keyword if it is not None.
+        """
         examples = inputs.prompt_examples(prompts, answers, self.max_chars)
-        return _verdicts(self._row_outcomes(examples, Request("spans", min_confidence, batch_size)))
+        request = Request("spans", min_confidence, batch_size, threshold=threshold)
+        return verdicts_of(ask(self, "predict_prompt_batch", examples, request))
 
     def score_batch(
         self,
@@ -118,69 +138,39 @@ class BaseDetector(ABC):
         questions: Questions = None,
         min_confidence: float = 0.0,
         batch_size: int | None = None,
+        *,
+        threshold: float | None = None,
     ) -> list[Verdict]:
-        """`score_prompt_batch` for passages and questions."""
-        examples = inputs.context_examples(contexts, answers, questions, self.max_chars)
-        return _verdicts(self._row_outcomes(examples, Request("spans", min_confidence, batch_size)))
+        """Check many answers against their passages, and return each one's spans with a score for all of it.
 
-    def result_settings(self) -> Json:
-        """All that decides this detector's results, as JSON. A job resumes only if it is unchanged."""
+        Args:
+            contexts: For each row, its passages or one passage.
+            answers: The texts to check.
+            questions: For each row, its question, its conversation so far or None.
+            min_confidence: Less confident spans are dropped.
+            batch_size: It is checked, and has no effect unless a subclass gives it one.
+            threshold: It is passed on as a keyword if it is not None.
+        """
+        examples = inputs.context_examples(contexts, answers, questions, self.max_chars)
+        request = Request("spans", min_confidence, batch_size, threshold=threshold)
+        return verdicts_of(ask(self, "predict_batch", examples, request))
+
+    def result_settings(self) -> dict[str, Any]:
+        """Return all that decides this detector's results, as JSON. A job resumes only if it is unchanged."""
         return {"detector": type(self).__qualname__, "max_chars": self.max_chars}
 
-    def _row_outcomes(self, examples: Sequence[Example], request: Request) -> Outcomes:
-        """One outcome for each example, in order. For a user's detector, they come from its own methods."""
-        by_prompt = partial(self.predict_prompt_batch, output_format="spans")
-        return _through(by_prompt, partial(self.predict_batch, output_format="spans"), examples, request)
+
+# These names are on their way out.
+Found = list[Any]
+as_asked = results_of
 
 
 def job_outcomes(detector: BaseDetector, examples: Sequence[Example], request: Request) -> Outcomes:
-    """Each example's spans and score. A detector with its own `score_batch` methods is asked by those."""
-    calls = detector.score_prompt_batch, detector.score_batch
-    is_own = any(getattr(call, "__func__", None) not in vars(BaseDetector).values() for call in calls)
-    outcomes = _through(*calls, examples, request) if is_own else detector._row_outcomes(examples, request)
-    return with_sentences(detector, examples, outcomes, request)
+    return detector._row_outcomes(examples, request)  # type: ignore[attr-defined]
 
 
 def with_sentences(
-    detector: BaseDetector, examples: Sequence[Example], outcomes: Outcomes, request: Request
+    detector: object, examples: Sequence[Example], outcomes: Outcomes, request: Request
 ) -> Outcomes:
-    """Add them where they were asked for."""
-    for row, (example, outcome) in enumerate(zip(examples, outcomes, strict=True)):
-        if (own := request.of(row)).output_format == "sentences" and not outcome.error:
-            outcome.sentences = sentences_of(example, outcome, language_of(detector), own.places)
-            outcome.tokens = ()
+    add_sentences(detector, examples, outcomes, request)
     return outcomes
-
-
-def language_of(detector: object) -> str:
-    return lang if isinstance(lang := getattr(detector, "lang", None), str) else "en"
-
-
-def as_asked(outcomes: Outcomes) -> list[Found]:
-    """What a call returns. It warns of the notes, and raises if a row failed."""
-    return results_of(outcomes, [own.result if own.sentences is None else own.sentences for own in outcomes])
-
-
-def _through(by_prompt: Call, by_context: Call, rows: Sequence[Example], request: Request) -> Outcomes:
-    """Outcomes from batch calls that return spans or verdicts. The rows are all of one kind."""
-    sources, answers = [source for source, _ in rows], [answer for _, answer in rows]
-    call, failures = partial(by_prompt, sources, answers), {}
-    if contexts := [source for source in sources if isinstance(source, Context)]:
-        call = partial(by_context, [c.passages for c in contexts], answers, [c.question for c in contexts])
-    try:
-        found = call(min_confidence=request.min_confidence)
-    except PredictionError as error:
-        found, failures = [own or [] for own in error.results], error.failures
-    pairs = ((v["spans"], v["score"]) if isinstance(v, dict) else (v, best_confidence(v)) for v in found)
-    return [
-        Outcome(spans, score, failures.get(at))
-        for at, (spans, score) in zip(range(len(rows)), pairs, strict=True)
-    ]
-
-
-def _verdicts(outcomes: Outcomes) -> list[Verdict]:
-    return results_of(outcomes, [Verdict(spans=own.result or [], score=own.score) for own in outcomes])
-
-
-def confident(spans: Iterable[Span], min_confidence: float) -> list[Span]:
-    return [span for span in spans if span.get("confidence", 1.0) >= min_confidence]

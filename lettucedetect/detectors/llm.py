@@ -1,34 +1,31 @@
 """Detection with a language model as the judge. Imports no torch."""
 
-# The calls' default format differs from the parent's.
-# mypy: disable-error-code="type-abstract, assignment"
-
+import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import Any, Literal
 
 from lettucedetect import checks
-from lettucedetect.detectors import calls
-from lettucedetect.detectors.base import Found, Outcomes, Request, confident
-from lettucedetect.detectors.calls import with_spans_by_default
 from lettucedetect.detectors.judge import quotes
 from lettucedetect.detectors.judge.cache import ReplyCache
+from lettucedetect.detectors.judge.calls import JudgePipeline
 from lettucedetect.detectors.judge.prompt import SYSTEM, Judge, read_examples
 from lettucedetect.detectors.judge.reply import Item, UnreadableReply, parse
 from lettucedetect.detectors.judge.threads import concurrently
 from lettucedetect.detectors.llm_client import LLMClient, NowhereToSend, OpenAIClient, make_llm_client
-from lettucedetect.detectors.pipeline import Pipeline
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
+from lettucedetect.detectors.request import Outcomes, Request, confident
 from lettucedetect.inputs import Example
 from lettucedetect.outcomes import Outcome, best_confidence
 from lettucedetect.prompts import Taxonomy
 from lettucedetect.schema import Json, Span
+from lettucedetect.wording import option
 
 _GIVE_UP_AFTER = 100  # Failed requests in a row. By then the key, the address or the quota is at fault.
 
 
-class LLMDetector(Pipeline):
+class LLMDetector(JudgePipeline):
     """Asks a language model to quote the unsupported parts, one request a row, many rows at once.
 
     Args:
@@ -95,13 +92,6 @@ class LLMDetector(Pipeline):
         self._cache = None if cache_file is False else ReplyCache(cache_file)
         self.client = make_llm_client(provider, **client_kwargs) if client is None else client
 
-    predict = with_spans_by_default(Pipeline.predict, calls.Predict[Span])
-    predict_prompt = with_spans_by_default(Pipeline.predict_prompt, calls.PredictPrompt[Span])
-    predict_prompt_batch = with_spans_by_default(
-        Pipeline.predict_prompt_batch, calls.PredictPromptBatch[Span]
-    )
-    predict_batch = with_spans_by_default(Pipeline.predict_batch, calls.PredictBatch[Span])
-
     def result_settings(self) -> Json:
         return {
             **super().result_settings(),
@@ -120,7 +110,7 @@ class LLMDetector(Pipeline):
     def _detect(self, examples: Sequence[Example], request: Request, tick: Callable[[], object]) -> Outcomes:
         formatter = Formatter(self.lang, self.templates)
         pairs = [(formatter.prompt(source), answer) for source, answer in examples]
-        found: dict[int, Outcome[Found]] = {}
+        found: dict[int, Outcome[list[Any]]] = {}
         streak, cause = 0, ""
         judged = concurrently(
             lambda row: self._judged(*pairs[row], request.of(row)), len(pairs), self.max_workers
@@ -139,7 +129,7 @@ class LLMDetector(Pipeline):
                 )
         return [found.get(row) or Outcome(error=cause, gave_up=True) for row in range(len(pairs))]
 
-    def _judged(self, prompt: str, answer: str, request: Request) -> Outcome[Found]:
+    def _judged(self, prompt: str, answer: str, request: Request) -> Outcome[list[Any]]:
         """One row's way. A request that fails is raised."""
         try:
             spans, lost = self._find(prompt, answer)
@@ -150,10 +140,15 @@ class LLMDetector(Pipeline):
             if request.strict or self.on_error != "ignore":
                 return Outcome(error=str(error))
             spans, notes = [], ['the reply was unreadable, and on_error="ignore" reports no spans']
+        score = best_confidence(spans)
+        if request.threshold is not None:
+            if any("confidence" not in span for span in spans):
+                advice = f"{option('include_reasoning=True')} asks the judge for one"
+                notes.append(f"a span with no confidence is kept at any threshold; {advice}")
+            spans = [span for span in spans if span.get("confidence", math.inf) > request.threshold]
         if request.output_format == "tokens":
             return Outcome(quotes.to_words(answer, spans), notes=notes)
-        kept = quotes.disjoint(answer, confident(spans, request.min_confidence))
-        return Outcome(kept, best_confidence(spans), notes=notes)
+        return Outcome(quotes.disjoint(answer, confident(spans, request.min_confidence)), score, notes=notes)
 
     def _find(self, prompt: str, answer: str) -> tuple[list[Span], int]:
         """One row's spans, and how many of the judge's quotes are not in the answer."""

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from lettucedetect import checks
 from lettucedetect.detectors.judge.patience import Patience
-from lettucedetect.exports import text_in
+from lettucedetect.messages import read_message
 from lettucedetect.schema import Json
 
 _NO_KEY, _OPENAI = "EMPTY", "https://api.openai.com/v1"
@@ -111,7 +111,7 @@ class OpenAIClient(LLMClient):
             choices = getattr(reply, "choices", None)
             if not choices or choices[0].finish_reason == "length":  # That is a draft at best.
                 return ""
-            return text_in(choices[0].message) or ""
+            return _reply_text(choices[0].message)
         # Servers echo keys in their errors. Raising out here also keeps the original off the traceback.
         for secret in self._secrets:
             cause = cause.replace(secret, "[key]")
@@ -135,6 +135,12 @@ class OpenAIClient(LLMClient):
         # Context lengths are multiples of 1,024. So near one, see whether a longer prompt counts for more.
         is_near = read > 512 and abs((read + 512) % 1024 - 512) <= 4
         return is_near and _tokens_read(self._send(system, user + "\n." * 40, options)) < read + 10
+
+
+def _reply_text(message: object) -> str:
+    """Some servers send the content as parts, of which the thinking is left out."""
+    *_, reply = read_message({"role": "assistant", "content": getattr(message, "content", None)}, 0)
+    return reply.text
 
 
 def _tokens_read(reply: object) -> int:

@@ -4,16 +4,17 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 from lettucedetect import checks
-from lettucedetect.exports import last_of, messages_in
 from lettucedetect.files.columns import Roles, has_content, is_empty, value_of
+from lettucedetect.files.conversations import with_conversation, with_conversation_as_released
 from lettucedetect.files.gold import Gold, read_gold
 from lettucedetect.files.read import read_records
 from lettucedetect.files.sheets import Record, Unreadable, listed_in
 from lettucedetect.files.streams import Source, is_stream, name_of
-from lettucedetect.inputs import Example, context_example, prompt_example
-from lettucedetect.schema import Json
+from lettucedetect.inputs import Context, Example, context_example, prompt_example
+from lettucedetect.messages import answer_in, items_of, role_of
 
 _UNSCORED = ("labels", "granularity", "group")
 _SAMPLED = 100  # JSON rows need not all have the same keys.
@@ -24,20 +25,22 @@ class Item:
     """A row's values by role, or why the row could not be read."""
 
     row: int
-    values: Json
+    values: dict[str, Any]
     error: str | None = None
 
     @property
     def id(self) -> object:
-        return None if is_empty(value := self.values.get("id")) else value
+        value = self.values.get("id")
+        return None if is_empty(value) else value
 
     @property
     def name(self) -> str:
-        return f"row {self.row}" + ("" if self.id is None else f" ({self.id})")
+        return f"row {self.row}" if self.id is None else f"row {self.row} ({self.id})"
 
     @property
     def given_group(self) -> str | None:
-        return None if is_empty(value := self.values.get("group")) else str(value)
+        value = self.values.get("group")
+        return None if is_empty(value) else str(value)
 
     @property
     def group(self) -> str:
@@ -45,39 +48,64 @@ class Item:
 
     @property
     def answer(self) -> str | None:
-        found = last_of("assistant", self._spoken("answer"))
-        return found if isinstance(found, str) else None
+        """The answer's text, or None if the row has none."""
+        try:
+            answer = answer_in(self._spoken("answer"))
+        except (TypeError, ValueError, RecursionError):
+            return None
+        return answer if isinstance(answer, str) else None
+
+    @property
+    def is_read_differently(self) -> bool:
+        """Whether the model may now read this row otherwise than it did in version 0.3.0."""
+        try:
+            source = self.example(checks.MAX_CHARS).source
+        except (TypeError, ValueError):
+            return False
+        if self._has_messages("prompt") or self._has_messages("question"):
+            return True
+        context = listed_in(self.values.get("context"))
+        return isinstance(source, Context) and source.passages not in (context, [context])
 
     def example(self, max_chars: int) -> Example:
-        """Raises TypeError or ValueError for a row that can't be scored."""
+        """Return the row as a detector takes it, or raise TypeError or ValueError."""
         self._check("prompt", "context", "question", "answer")
         if "prompt" in self.values:
             return prompt_example(self._spoken("prompt"), self._spoken("answer"), max_chars)
-        if is_empty(context := self.values["context"]) and not isinstance(context, str):
+        context = self.values["context"]
+        if is_empty(context) and self._has_messages("question"):
+            context = []
+        elif is_empty(context) and not isinstance(context, str):
             raise ValueError("its context is missing or null; write [] for an answer that had no passages")
         question = self._spoken("question") if has_content(self.values.get("question")) else None
         return context_example(listed_in(context), self._spoken("answer"), question, max_chars)
 
     def gold(self) -> Gold:
-        """Raises TypeError or ValueError for a row without usable labels."""
+        """Return the row's labels. A row without usable ones raises TypeError or ValueError."""
         self._check("answer", "labels")
-        if is_empty(labels := self.values.get("labels")):
+        labels = self.values.get("labels")
+        if is_empty(labels):
             raise ValueError("it has no labels; write [] for an answer with no hallucination")
-        answer = checks.text("the answer", last_of("assistant", self._spoken("answer")))
-        return read_gold(labels, answer, str(self.values.get("granularity")).strip().casefold() == "answer")
+        answer = checks.text("the answer", answer_in(self._spoken("answer")))
+        is_whole = str(self.values.get("granularity")).strip().casefold() == "answer"
+        return read_gold(labels, answer, is_whole)
+
+    def _has_messages(self, role: str) -> bool:
+        items = items_of(listed_in(self.values.get(role)))
+        return bool(items) and all(map(role_of, items))
 
     def _spoken(self, role: str) -> object:
-        """The value, or the messages that its cell spells."""
-        listed = listed_in(value := self.values.get(role))
-        return listed if messages_in(listed) else value
+        """Return the value, or the messages that its cell spells."""
+        value = self.values.get(role)
+        return listed_in(value) if self._has_messages(role) else value
 
     def _check(self, *roles: str) -> None:
-        for cause in (
-            self.error,
-            *(own for own in map(self.values.get, roles) if isinstance(own, Unreadable)),
-        ):
-            if cause:
-                raise ValueError(str(cause))
+        """Raise if the row, or one of these cells of it, could not be read."""
+        if self.error:
+            raise ValueError(self.error)
+        for value in map(self.values.get, roles):
+            if isinstance(value, Unreadable) and value:
+                raise ValueError(str(value))
 
 
 class AnswerFile:
@@ -89,6 +117,7 @@ class AnswerFile:
         split: Which split of a data set, or which sheet of a workbook.
         encoding: Of a text file; by default it is worked out.
         needs: The roles that must be there; "source" is a prompt or a context.
+        as_released: Read conversations as version 0.3.0 did, to compare the digest of a stopped job.
     """
 
     def __init__(
@@ -98,23 +127,26 @@ class AnswerFile:
         split: str | None = None,
         encoding: str | None = None,
         needs: Sequence[str] = ("source",),
+        as_released: bool = False,
     ) -> None:
         self.source, self._split, self._encoding = source, split, encoding
         self.name = name_of(source)
         self._roles = Roles(columns, self.name)
+        self._with_conversation = with_conversation_as_released if as_released else with_conversation
         records = self._read()
         sample = list(islice(records, _SAMPLED))
         self._once = chain(sample, records) if is_stream(source) else None
         if not any(isinstance(record, dict) for record in sample):
-            cause = f": {sample[0]}" if sample else f" in the split {split!r}" if split else ""
-            raise ValueError(f"{self.name} has no rows that can be read{cause}")
+            problem = f"{self.name} has no rows that can be read"
+            if sample:
+                raise ValueError(f"{problem}: {sample[0]}")
+            raise ValueError(f"{problem} in the split {split!r}" if split else problem)
         names = list(dict.fromkeys(name for record in sample if isinstance(record, dict) for name in record))
 
         def is_filled(name: str) -> bool:
             rest = () if self._once or len(sample) < _SAMPLED else self._read()
-            return any(
-                isinstance(row, dict) and has_content(value_of(row, name)) for row in chain(sample, rest)
-            )
+            rows = (record for record in chain(sample, rest) if isinstance(record, dict))
+            return any(has_content(value_of(row, name)) for row in rows)
 
         self.columns = self._roles.choose(names, needs, is_filled)
 
@@ -125,8 +157,8 @@ class AnswerFile:
             else:
                 yield Item(row, {}, str(record))
 
-    def survey(self) -> Json:
-        """The number of rows and a digest of all that decides their results; None for a stream."""
+    def survey(self) -> dict[str, Any]:
+        """Count the rows, and digest all that decides their results. For a stream, both are None."""
         used = {role: name for role, name in self.columns.items() if role not in _UNSCORED}
         if self._once:
             return {"name": self.name, "columns": used, "rows": None, "sha256": None}
@@ -134,16 +166,16 @@ class AnswerFile:
         for item in self:
             rows += 1
             for value in (item.error, *map(item.values.get, used)):
-                digest.update(
-                    (value if isinstance(value, str) else repr(value)).encode(errors="surrogatepass")
-                    + b"\xff"
-                )
-        given = {name: own for name, own in (("split", self._split), ("encoding", self._encoding)) if own}
+                text = value if isinstance(value, str) else repr(value)
+                digest.update(text.encode(errors="surrogatepass") + b"\xff")
+        options = {"split": self._split, "encoding": self._encoding}
+        given = {name: value for name, value in options.items() if value}
         return {"name": self.name, "columns": used, "rows": rows, "sha256": digest.hexdigest(), **given}
 
     def _read(self) -> Iterator[Record]:
         try:
-            yield from read_records(self.source, self._roles.is_header, self._split, self._encoding)
+            for record in read_records(self.source, self._roles.is_header, self._split, self._encoding):
+                yield self._with_conversation(record, self._roles)
         except Exception as error:  # Each format's library has errors of its own for a damaged file.
             kind = type(error) if isinstance(error, FileNotFoundError | PermissionError) else ValueError
             raise kind(f"cannot read {self.name}: {error}") from error

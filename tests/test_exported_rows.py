@@ -21,7 +21,6 @@ pytestmark = pytest.mark.usefixtures("cli")
 
 PLAIN = ((["The shop opens at 9."], "When?"), "At 9.")
 ASKED = [
-    {"type": "human", "content": "Hi"},
     {"type": "ai", "content": "Hello"},
     {"type": "human", "content": "When?"},
 ]
@@ -64,7 +63,7 @@ def read(path, **options):
         {
             "question": "When?",
             "answer": "At 9.",
-            "contexts": [{"filename": "hours", "text": "The shop opens at 9."}],
+            "contexts": [{"embedding": [0.5, 0.25], "text": "The shop opens at 9."}],
         },
         {"user_input": ASKED, "response": "At 9.", "contexts": [{"page_content": "The shop opens at 9."}]},
         {"messages": [{**CHAT[0], "content": "When?"}, *CHAT[2:]]},
@@ -103,7 +102,7 @@ def test_python_calls_take_the_same_objects(detect):
     detect(spy).predict(["sky", "cafe"], "red", "hi")
     assert spy.rows[0] == spy.rows[1]
     with pytest.raises(TypeError, match="passage 1 must be a string, got dict"):
-        detect(spy).predict([{"title": "sky"}], "red")
+        detect(spy).predict([{"text": None}], "red")
 
 
 @pytest.mark.filterwarnings("default::lettucedetect.RowWarning")
