@@ -33,7 +33,7 @@ OTHER_WORDING = (
 
 def is_published(path: Location) -> bool:
     """By its Hub id, or by a folder that is named after it."""
-    return bool(re.search(r"lettucede(te)?ct-(base|large|v2|\d+m)|tinylettuce", str(path), re.IGNORECASE))
+    return bool(re.search(r"lettucede(te)?ct-(base|large|mmbert|v2|\d+m)|tinylettuce", str(path), re.IGNORECASE))
 
 
 class DetectorCheckpoint(loading.Checkpoint):

@@ -17,6 +17,7 @@ from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
 from lettucedetect.engine.rows import Encoder, Floats, Row, Tokens, encoder_for
 from lettucedetect.prompts import resolve_taxonomy
 from lettucedetect.schema import Json, PredictionError, Span
+from lettucedetect.wording import option
 
 __all__ = ["TaxonomyTyper", "resolve_taxonomy"]
 
@@ -40,15 +41,23 @@ class TaxonomyTyper(EngineOwner):
         **kwargs: Any,
     ) -> None:
         self.max_length = checks.positive_int("max_length", max_length)
-        engine = Engine(pick_device(device), precision, attn_implementation, fast, output="last_hidden_state")
+        engine = Engine(
+            pick_device(device),
+            precision,
+            attn_implementation,
+            fast,
+            output="last_hidden_state",
+            is_automatic=device is None,
+        )
         saved = loading.Checkpoint(model_path, kwargs)
         self.tokenizer = saved.tokenizer(AutoTokenizer)
         # Its weights stay in fp32, since results name the head by a digest of those.
         with loading.known_keywords(kwargs, type(self)):
-            self._own(engine.adopt(replace(engine, precision="fp32").load(saved, AutoModel).model))
+            loaded = replace(engine, precision="fp32").load(saved, AutoModel)
+            self._own(replace(engine, device=loaded.device).adopt(loaded.model))
         if checkpoint.is_published(model_path) and not (categories and subcategories):
             warning = checkpoint.OTHER_WORDING.format(
-                model_path, "label descriptions", "include_taxonomy=..."
+                model_path, "label descriptions", option("include_taxonomy=...")
             )
             checks.warn(UserWarning(warning))
         self._taxonomy = {

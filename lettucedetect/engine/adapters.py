@@ -48,9 +48,12 @@ def download(name: str, options: Options) -> Path | None:
 class Adapter:
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / CONFIG).read_bytes())
-        is_plain = config.get("init_lora_weights", True) in (True, False, "gaussian")
-        odd = [*filter(config.get, _VARIANTS), *["init_lora_weights"] * (not is_plain)]
-        if odd := odd + ["peft_type"] * (config.get("peft_type") != "LORA"):
+        odd = [setting for setting in _VARIANTS if config.get(setting)]
+        if config.get("init_lora_weights", True) not in (True, False, "gaussian"):
+            odd.append("init_lora_weights")
+        if config.get("peft_type") != "LORA":
+            odd.append("peft_type")
+        if odd:
             raise ValueError(
                 f"by its {odd[0]}, it is not a plain LoRA adapter; merge it with peft, and save that"
             )

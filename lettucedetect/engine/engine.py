@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,7 +29,8 @@ _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory",
 @dataclass(frozen=True)
 class Engine:
     """A model and its settings. Make one without a model, so that a bad setting fails first, then `load`
-    or `adopt` one. ``output`` names the field of the model's result that is wanted."""
+    or `adopt` one. ``output`` names the field of the model's result that is wanted, and ``is_automatic``
+    says that nobody asked for the device by name."""
 
     device: torch.device
     precision: str = "fp32"
@@ -37,6 +39,7 @@ class Engine:
     batch_size: int | None = None
     max_batch_tokens: int = MAX_BATCH_TOKENS
     output: str = "logits"
+    is_automatic: bool = False
     model: Model = None
     _choose: Chooser = field(default_factory=Chooser, repr=False)
 
@@ -57,47 +60,53 @@ class Engine:
 
     def load(self, saved: loading.Checkpoint, loader: loading.Loader, as_stored: bool = False) -> "Engine":
         """With ``as_stored``, a back end that can run on half-precision weights gets them unwidened."""
-        found = saved.model(loader, self.attn_implementation, "auto" if as_stored else torch.float32)
-        if (
-            as_stored
-            and found.is_ours
-            and found.model.dtype != torch.float32
-            and not is_privacy_filter(found.model)
-        ):
-            return self.load(saved, loader)
-        # Only a pooler may be missing, since no token's output goes through it.
-        loading.refuse_untrained(
-            saved.name, {n for n in found.untrained if not n.startswith("pooler.")}, saved.advice
-        )
-        if found.is_ours:
-            wanted = replace(self, model=found.model)._wanted()
-            models.convert(
-                found.model, self.device, wanted.attention_of(found.model), wanted.dtypes_of(found.model)
-            )
-        return self.adopt(found.model)
+        return self._or_on_cpu(lambda engine: engine._load(saved, loader, as_stored))
 
-    def adopt(self, model: Model) -> "Engine":
+    def adopt(self, model: Any) -> "Engine":
         """Settle what was left open, and prepare the model. One of transformers' own is never changed."""
+        return self._or_on_cpu(lambda engine: engine._adopt(model))
+
+    def _or_on_cpu(self, prepare: Callable[["Engine"], "Engine"]) -> "Engine":
+        """A device that was chosen automatically gives way to the CPU if the model does not run on it."""
+        try:
+            return prepare(self)
+        except RuntimeError as error:
+            if self.device.type == "cpu" or not self.is_automatic:
+                raise
+            devices.warn_of_fallback(self.device, error)
+        return prepare(replace(self, device=torch.device("cpu")))
+
+    def _load(self, saved: loading.Checkpoint, loader: loading.Loader, as_stored: bool) -> "Engine":
+        is_unwidened = as_stored and saved.model_type(loader) in (privacy_filter.MODEL_TYPE, None)
+        dtype = "auto" if is_unwidened else torch.float32
+        model, untrained, is_ours = saved.model(loader, self.attn_implementation, dtype)
+        # Only a pooler may be missing, since no token's output goes through it.
+        needed = {name for name in untrained if not name.startswith("pooler.")}
+        loading.refuse_untrained(saved.name, needed, saved.advice)
+        if is_ours:
+            wanted = replace(self, model=model)._wanted()
+            models.convert(model, self.device, wanted.attention_of(model), wanted.dtypes_of(model))
+        return self._adopt(model)
+
+    def _adopt(self, model: Any) -> "Engine":
         engine = replace(self, model=model)
-        wanted, is_real, look = engine._wanted(), isinstance(model, PreTrainedModel), models.Look(model)
+        wanted, look = engine._wanted(), models.Look(model)
         if wanted.precision == "int8" and look.is_stock and not wanted.tuned(model):
             raise ValueError(
                 "precision='int8' needs the fast path: ModernBERT or privacy-filter, with fast=True and "
                 "without attn_implementation='eager'"
             )
-        if not look.is_stock:  # It may keep state of its own, so no view can stand in for it.
-            for method, arguments in (("to", [self.device]), ("eval", [])):
-                getattr(model, method, lambda *_: None)(*arguments)
-            found = model.config._attn_implementation if is_real else None
-            if found and found not in ([wanted.attention] if wanted.attention else ["sdpa", "eager"]):
-                checks.warn(RuntimeWarning(f"this model is called as it is, with its {found} attention"))
+        if not look.is_stock:
+            _prepare_stand_in(model, wanted)
         choice = engine._choice()
         if self.device.type in devices.UNPROVEN and not look.is_watched:
             engine._compare_with_cpu()
         # A GPU needs many short rows to be busy, and so do experts.
-        rows = 256 if self.device.type == "cuda" else 16
-        rows = privacy_filter.BATCH_ROWS if choice.is_tuned and is_privacy_filter(model) else rows
-        return replace(engine, precision=wanted.precision, batch_size=int(self.batch_size or rows))
+        if choice.is_tuned and is_privacy_filter(model):
+            default_rows = privacy_filter.BATCH_ROWS
+        else:
+            default_rows = 256 if self.device.type == "cuda" else 16
+        return replace(engine, precision=wanted.precision, batch_size=int(self.batch_size or default_rows))
 
     def as_run(self) -> tuple[Model, str]:
         """The model with its weights as they are run, and the precision that it really gets."""
@@ -124,19 +133,21 @@ class Engine:
         """Each batch's rows, with their indices."""
         max_rows = self.batch_size or len(rows)
         max_tokens = int(min(self.max_batch_tokens, turns.current().max_batch_tokens))
-        if isinstance(choice.backend, ReadOnce):
-            yield from shared_batches(rows, max_rows, max_tokens)
-            return
         max_area = self.max_batch_tokens * _EAGER_LENGTH if self._holds_squares(choice) else float("inf")
+        if isinstance(choice.backend, ReadOnce):
+            yield from shared_batches(rows, max_rows, max_tokens, max_area)
+            return
         for indices in group_by_length(list(map(len, rows)), max_rows, max_tokens, max_area):
             yield indices, [rows[index] for index in indices]
 
     def _holds_squares(self, choice: Choice) -> bool:
         """Whether a batch's memory grows with the square of its rows' length."""
-        if choice.is_tuned:
+        if choice.is_tuned and is_privacy_filter(self.model):  # Its attention is a band of our own.
             return False
+        if devices.may_lack_fused_attention(self.device):
+            return True
         config = getattr(choice.padded.model, "config", None)
-        return getattr(config, "_attn_implementation", None) == "eager"
+        return not choice.is_tuned and getattr(config, "_attn_implementation", None) == "eager"
 
     def _wanted(self) -> Wanted:
         wanted = Wanted(self.device, self.precision, self.attn_implementation, self.fast, self.output)
@@ -158,6 +169,7 @@ class Engine:
         with devices.using(self.device):
             kept = self._forward(choice.backend if any(counts) else choice.padded, batch)
             host = kept.float().to("cpu", non_blocking=kept.is_cuda)
+            devices.after_batch(self.device)
         copied = torch.cuda.current_stream(kept.device).record_event() if kept.is_cuda else None
         asked = self._wanted().precision if is_first and not choice.is_tuned else "fp32"
         if asked == "int8" or (asked != "fp32" and kept.dtype != precision.DTYPES[asked]):
@@ -190,26 +202,37 @@ class Engine:
     def _compare_with_cpu(self) -> None:
         """Refuse a device whose kernels get one small batch wrong. The longer row spans a local window."""
         ids = np.arange(loading.usable_length(self.model, 200), dtype=np.int32) % self.model.config.vocab_size
-        rows = [Row((part,), range(len(part))) for part in (ids, ids[:9])]
+        rows = []
+        for length in len(ids), 9, 5:
+            breaks = length // 4, length // 2
+            rows.append(Row((ids[:length],), range(breaks[1], length), breaks))
         on_cpu = replace(self, device=torch.device("cpu"), _choose=Chooser())
-        found, expected = (np.concatenate([output for _, output in e.run(rows, 0)]) for e in (self, on_cpu))
+        here = np.concatenate([output for _, output in self.run(rows, 0)])
+        expected = np.concatenate([output for _, output in on_cpu.run(rows, 0)])
         allowed = 0.01 if self._wanted().precision == "fp32" else 0.2
-        if not np.linalg.norm(found - expected) <= allowed * np.linalg.norm(expected):
+        if not np.linalg.norm(here - expected) <= allowed * np.linalg.norm(expected):
             raise RuntimeError(
                 f"this model's results on {self.device} differ from the CPU's; use device='cpu'"
             )
+
+
+def _prepare_stand_in(model: Any, wanted: Wanted) -> None:
+    """A wrapper or a spy may keep state, so it is moved in place: no view can stand in for it."""
+    if hasattr(model, "to"):
+        model.to(wanted.device)
+    if hasattr(model, "eval"):
+        model.eval()
+    attention = model.config._attn_implementation if isinstance(model, PreTrainedModel) else None
+    if attention and attention not in ([wanted.attention] if wanted.attention else ["sdpa", "eager"]):
+        checks.warn(RuntimeWarning(f"this model is called as it is, with its {attention} attention"))
 
 
 class EngineOwner:
     """Shows an engine's settings as plain attributes, which users assign and patch. Each call reads them."""
 
     def _own(self, engine: Engine) -> None:
-        self._prepared, self.model, self.device, self.precision = (
-            engine,
-            engine.model,
-            engine.device,
-            engine.precision,
-        )
+        self._prepared = engine
+        self.model, self.device, self.precision = engine.model, engine.device, engine.precision
         self.batch_size, self.max_batch_tokens = engine.batch_size, engine.max_batch_tokens
 
     def _engine(self, batch_size: int | None = None) -> Engine:

@@ -72,6 +72,13 @@ class Checkpoint:
         """Where the whole weights are."""
         return self.name
 
+    def model_type(self, loader: Loader) -> str | None:
+        """The architecture that the config names. A stand-in for the loader may have no files to read."""
+        if not inspect.ismethod(loader.from_pretrained):
+            return None
+        with explained(self.base, self.advice):
+            return PreTrainedConfig.get_config_dict(self.base, **self.options)[0].get("model_type")
+
     def tokenizer(self, loader: Loader) -> PreTrainedTokenizerBase:
         with explained(self.base, self.advice):
             return loader.from_pretrained(self.base, **self.options)

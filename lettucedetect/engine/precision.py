@@ -1,5 +1,7 @@
 """The number formats that a model can run in, and the fastest one for a device."""
 
+import sys
+
 import torch
 
 from lettucedetect import checks
@@ -36,7 +38,8 @@ def fastest(device: torch.device, has_int8: bool) -> str:
     # With AMX, bf16 products are so fast that quantising their inputs would cost more than it saves.
     if has_int8 and cpu.has("avx2") and not cpu.has("amx_bf16") and int8.has_kernel():
         return "int8"
-    return "fp32" if cpu.emulates(torch.bfloat16) else "bf16"
+    # Apple's CPUs have bf16 instructions, but torch gives only fp32 products to their matrix unit.
+    return "fp32" if cpu.emulates(torch.bfloat16) or sys.platform == "darwin" else "bf16"
 
 
 def _emulates(device: torch.device, dtype: torch.dtype) -> bool:

@@ -83,20 +83,23 @@ def trees_of(rows: Sequence[Row]) -> list[Tree]:
 
 
 def shared_batches(
-    rows: Sequence[Row], max_rows: int, max_tokens: int
+    rows: Sequence[Row], max_rows: int, max_tokens: int, max_area: float
 ) -> Iterator[tuple[list[int], list[Row]]]:
     """Batches that keep each family together, as the rows' indices and the rows to run.
 
     A family that needs several batches gets a memory, which goes with the last of them.
     """
     lengths = np.array([len(row) for row in rows])
+
+    def grouped(indices: list[int]) -> list[list[int]]:
+        return group_by_length(lengths[indices].tolist(), max_rows, max_tokens, max_area)
+
     batch: list[int] = []
     for family in sorted(families(rows), key=lambda family: -lengths[family].max()):
-        joined = batch + family
-        if batch and (len(joined) > max_rows or len(joined) * lengths[joined].max() > max_tokens):
+        if batch and len(grouped(batch + family)) > 1:
             yield batch, [rows[index] for index in batch]
             batch = []
-        groups = group_by_length(lengths[family].tolist(), max_rows, max_tokens)
+        groups = grouped(family)
         if len(groups) == 1:
             batch = batch + family
             continue

@@ -18,9 +18,14 @@ class Batch(NamedTuple):
     pad_id: int
     device: torch.device
 
+    @property
+    def width(self) -> int:
+        """The padded length. On MPS, SDPA misreads the layout that models give it for 8 queries or fewer."""
+        return max(9 if self.device.type == "mps" else 1, *map(len, self.rows))
+
     def padded(self) -> tuple[Tensor, Tensor]:
         """The right-padded ids and their mask."""
-        ids = np.full((len(self.rows), max(1, *map(len, self.rows))), self.pad_id, np.int64)
+        ids = np.full((len(self.rows), self.width), self.pad_id, np.int64)
         mask = np.zeros_like(ids)  # From the lengths: the pad id can occur in real text.
         for index, row in enumerate(self.rows):
             ids[index, : len(row)] = row.ids

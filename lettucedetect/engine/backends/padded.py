@@ -37,7 +37,7 @@ class Padded:
 
 def part_masks(model: Model, batch: Batch) -> dict[str, Tensor]:
     """For each kind of layer, an additive mask (rows, 1, length, length) that hides every later part."""
-    positions = np.arange(max(map(len, batch.rows)))
+    positions = np.arange(batch.width)
     # The padding is one more part, so no real token sees it.
     numbers = [np.searchsorted([*row.breaks, len(row)], positions, side="right") for row in batch.rows]
     parts, places = upload(np.stack(numbers), batch.device), upload(positions, batch.device)

@@ -24,6 +24,7 @@ from lettucedetect.engine.models import Model, page_out
 from lettucedetect.engine.rows import Row, kept_positions
 
 ARCHITECTURE = "OpenAIPrivacyFilterForTokenClassification"
+MODEL_TYPE = "openai_privacy_filter"
 BATCH_ROWS = 2048  # So many that max_batch_tokens is the limit that binds.
 
 _STRETCH, _GPU_STRETCH = 256, 8192  # Tokens that attend at a time.

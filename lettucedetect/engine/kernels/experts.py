@@ -54,8 +54,8 @@ class Int8Experts:
         codes = self.up[0].quantise(x)  # Once for all of a token's experts.
 
         def apply(number: int, tokens: Tensor) -> Tensor:
-            own = Codes(*(part.index_select(0, tokens) for part in codes))
-            return self.down[number](self.gate(self.up[number].product(own)))
+            selected = Codes(*(part.index_select(0, tokens) for part in codes))
+            return self.down[number](self.gate(self.up[number].product(selected)))
 
         return _mix(apply, x.shape[1], chosen, shares, _STEP)
 

@@ -22,11 +22,11 @@ class SinkAttention:
         """Scaled ``query`` (tokens, heads, head size) against (key heads, all keys, head size) each."""
         groups = query.unflatten(1, (len(key), -1))
         output = torch.empty_like(groups)
-        for head, own in enumerate(sinks.view(len(key), -1)):
+        for head, sink in enumerate(sinks.view(len(key), -1)):
             # The heads that share these keys are stacked as more queries.
             stacked = groups[:, head].reshape(len(self.mask), -1, query.shape[-1])
             scores = matmul(stacked, key[head, self.keys].unfold(0, self.width, BLOCK)).float()
-            scores.unflatten(1, (BLOCK, -1)).add_(self.mask)[..., -1] = own
+            scores.unflatten(1, (BLOCK, -1)).add_(self.mask)[..., -1] = sink
             weights = scores.softmax(-1).to(value.dtype)
             values = value[head, self.keys].unfold(0, self.width, BLOCK).mT
             output[:, head] = matmul(weights[..., :-1], values[:, :-1]).view(output[:, head].shape)

@@ -1,11 +1,13 @@
-"""Attention on CUDA straight over packed rows, by the two kernels that SDPA itself runs on nested tensors."""
+"""Attention on CUDA straight over packed rows, by the two kernels that SDPA itself uses."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention.varlen import varlen_attn
 
 from lettucedetect.engine.devices import upload
 
@@ -20,9 +22,10 @@ def kernel_for(like: Tensor, reach: int | None) -> Kernel | None:
         return None
     cuda, probe = torch.backends.cuda, like.new_empty(1, 1, 8, like.shape[-1])
     asked = cuda.SDPAParams(probe, probe, probe, None, 0.0, False, False)
-    if cuda.can_use_flash_attention(asked):
-        return partial(_flash, reach=-1 if reach is None else reach)
-    return _efficient if reach is None and cuda.can_use_efficient_attention(asked) else None
+    with torch.cuda.device_of(like):  # torch answers for the current card, wherever the tensors are.
+        if cuda.can_use_flash_attention(asked):
+            return partial(_flash, reach=-1 if reach is None else reach)
+        return _efficient if reach is None and cuda.can_use_efficient_attention(asked) else None
 
 
 class VarlenAttention:
@@ -37,12 +40,11 @@ class VarlenAttention:
 
 
 def _flash(query: Tensor, key: Tensor, value: Tensor, bounds: Bounds, reach: int) -> Tensor:
-    return torch.ops.aten._flash_attention_forward(
-        query, key, value, *bounds, 0.0, False, False, window_size_left=reach, window_size_right=reach
-    )[0]
+    return cast(Tensor, varlen_attn(query, key, value, *bounds, window_size=(reach, reach)))
 
 
 def _efficient(query: Tensor, key: Tensor, value: Tensor, bounds: Bounds) -> Tensor:
+    """torch has no public call for this kernel on packed rows, and it is the only one that takes fp32."""
     return torch.ops.aten._efficient_attention_forward(
         query[None], key[None], value[None], None, *bounds, 0.0, 0
     )[0][0]
