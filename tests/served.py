@@ -50,6 +50,7 @@ def until(condition):
 
 def main(folder, *flags):
     from lettucedetect.cli.main import main
+    from lettucedetect.serving import server
 
     spy = fakes.flagging(red=0.9, bob=float("nan"))
 
@@ -63,6 +64,7 @@ def main(folder, *flags):
 
     models = {"spy": model, "tagger": fakes.tagger({"bob": "S-private_person"})}
     with (
+        patch.object(server, "HEADER_SECONDS", 2),
         patch("transformers.AutoTokenizer.from_pretrained", return_value=fakes.TOKENIZER),
         patch("transformers.AutoModelForTokenClassification.from_pretrained", lambda name, **_: models[name]),
     ):

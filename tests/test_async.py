@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from lettucedetect import AsyncDetector, LLMDetector, PredictionError, RowWarning
 from lettucedetect.detectors.base import BaseDetector
+from lettucedetect.schema import InputTypeError
 from tests import fakes
 from tests.test_sentences import Quoting
 
@@ -84,7 +85,7 @@ def test_one_callers_fault_or_cancellation_touches_no_other(detect):
     found = asyncio.run(main())
     assert list(map(type, found)) == [
         list,
-        TypeError,
+        InputTypeError,
         PredictionError,
         KeyError,
         asyncio.CancelledError,
@@ -134,6 +135,18 @@ def test_a_judge_keeps_its_default_format_and_its_requests_overlap():
     assert asyncio.run(main()) == [[{"start": 3, "end": 6, "text": "red"}]] * 3
 
 
+def test_the_threads_end_with_the_guard():
+    before = set(threading.enumerate())
+    guard = AsyncDetector(LLMDetector(client=Quoting("red"), cache_file=False))
+    assert asyncio.run(collect(guard.stream("sky", "is red")))[0]["flagged"]
+    started = set(threading.enumerate()) - before
+    assert started
+    del guard
+    for thread in started:
+        thread.join(20)
+        assert not thread.is_alive(), thread.name
+
+
 def test_a_users_own_or_patched_methods_are_the_ones_called(detect):
     span = {"start": 0, "end": 2, "text": "It"}
 
@@ -175,7 +188,7 @@ def test_a_sentence_comes_at_once_but_half_a_number_is_never_judged(detect):
                 seen.append(await asyncio.wait_for(anext(stream), 60))
             await asyncio.sleep(0.01)
         deltas.put_nowait("")
-        return [own["text"] for own in seen + await collect(stream)]
+        return [sentence["text"] for sentence in seen + await collect(stream)]
 
     assert asyncio.run(main()) == ["It is big.", "It has 24.5 cars.", "It has 240"]
 

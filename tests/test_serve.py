@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from lettucedetect.serving import server as sockets
 from tests.served import serving, until
 
 SPANS = "/v1/lettucedetect/spans"
@@ -20,7 +21,8 @@ def ask(answer, **more):
 
 
 def client_of(server, **options):
-    return httpx.Client(base_url=server.url, trust_env=False, timeout=120, **options)
+    limits = httpx.Limits(keepalive_expiry=1)  # This server closes an idle connection after 2 seconds.
+    return httpx.Client(base_url=server.url, trust_env=False, timeout=120, limits=limits, **options)
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +44,8 @@ def running():
 
 @pytest.fixture
 def client(running):
-    with client_of(running, headers=KEY) as own:
-        yield own
+    with client_of(running, headers=KEY) as connected:
+        yield connected
 
 
 def test_the_routes(client, running):
@@ -62,14 +64,15 @@ def test_the_routes(client, running):
     client.get("/secret?q=secret")
     metrics = client.get("/metrics").text
     assert f'lettucedetect_requests_total{{route="{SPANS}",status="200"}}' in metrics
+    assert 'request_seconds_bucket{le="120.0"' in metrics
     assert "secret" not in metrics
 
 
 def test_every_route_but_health_needs_the_key(running):
     with client_of(running) as client:
-        assert client.get("/health").status_code == 200
+        assert client.get("/health").status_code == client.head("/health").status_code == 200
         for header in ({}, {"Authorization": "Bearer sesam"}, {"Authorization": b"Bearer \xe9"}):
-            for path in (SPANS, "/v1/redact", "/metrics", "/docs", "/openapi.json"):
+            for path in (SPANS, "/v1/redact", "/v1/restore", "/metrics", "/docs", "/openapi.json"):
                 assert (
                     client.request("POST" if "v1" in path else "GET", path, headers=header).status_code == 401
                 )
@@ -85,12 +88,72 @@ def test_every_route_but_health_needs_the_key(running):
         (ask("secret" * 900), "answer"),
         (ask("secret", contexts=["x" * 3000] * 2), "contexts"),
         (ask("a " * 2000, contexts=["a " * 2000]), "contexts"),
+        ({"contexts": ["secret"]}, "answer"),
+        (ask("secret", contexts=[1]), "contexts"),
+        (ask("secret", contexts=[""] * 1001), "contexts"),
+        (ask("secret", contexts=[1] * 6000), "contexts"),
+        (ask("secret", contexts=[{"order": "secret" * 900}]), "contexts"),
+        (ask("secret", question=[1] * 1001), "question"),
+        (ask("secret", threshold=1.5), "threshold"),
+        (ask("secret", min_confidence="secret"), "min_confidence"),
+        (ask("secret", messages=[{"role": "user", "content": "secret"}]), "question"),
+        ({"messages": [{"role": "user", "content": "secret"}]}, "messages"),
+        ({"messages": ["secret"]}, "messages"),
+        ({"messages": [1] * 1001}, "messages"),
     ],
 )
 def test_bad_input_names_its_field_and_is_not_repeated(client, body, field):
     response = client.post(SPANS, json=body)
     assert (response.status_code, response.json()["detail"][0]["loc"][1]) == (422, field)
     assert "secret" not in response.text
+
+
+def test_a_request_sets_its_threshold_and_hears_of_unknown_fields(client):
+    for lenient in ({"threshold": 0.999}, {"min_confidence": 1}):
+        assert client.post(SPANS, json=ask("is red", **lenient)).json() == {"predictions": []}
+    misspelt = client.post(SPANS, json=ask("is red", treshold=0.999)).json()
+    assert misspelt["predictions"]
+    assert misspelt["warnings"] == [
+        "the field 'treshold' is unknown, and was ignored; the nearest known one is 'threshold'"
+    ]
+    assert (
+        "'valut' is unknown"
+        in client.post("/v1/redact", json={"text": "", "valut": True}).json()["warnings"][0]
+    )
+    assert ["answer is empty" in note for note in client.post(SPANS, json=ask(" ")).json()["warnings"]] == [
+        True
+    ]
+
+
+def test_offsets_count_code_points_and_the_schema_says_so(client):
+    assert client.post(SPANS, json=ask("😀 red")).json()["predictions"][0]["start"] == 2
+    span = client.get("/openapi.json").json()["components"]["schemas"]["Span"]
+    assert "code points" in span["properties"]["start"]["description"]
+
+
+def test_sources_may_be_objects_and_conversations(client):
+    def evidence(**body):
+        (sentence,) = client.post("/v1/lettucedetect/sentences", json=body).json()["predictions"]
+        assert sentence["flagged"]
+        return [piece["text"] for piece in sentence["evidence"]]
+
+    answer = "The sky is red."
+    earlier = [
+        {"role": "system", "content": "The sky is blue."},
+        {"role": "assistant", "content": answer},
+        {"role": "user", "content": "why"},
+    ]
+    assert evidence(contexts=[{"sky": "blue"}], answer=answer) == ['"sky": "blue"']
+    assert evidence(contexts=[[{"sky": "blue"}]], answer=answer) == ['"sky": "blue"']
+    assert evidence(question=earlier, answer=answer) == ["The sky is blue."]
+    assert evidence(messages=earlier, answer=answer) == ["The sky is blue."]
+    assert evidence(messages=[*earlier, {"role": "assistant", "content": answer}]) == ["The sky is blue."]
+
+
+def test_half_sent_headers_are_closed(running):
+    with socket.create_connection(("127.0.0.1", httpx.URL(running.url).port), 60) as line:
+        line.sendall(f"POST {SPANS} HTTP/1.1\r\nHost: x\r\nAuthoriz".encode())
+        assert line.recv(12) == b""
 
 
 def test_odd_bodies(client):
@@ -159,7 +222,7 @@ def test_a_full_queue_a_client_that_leaves_and_sigterm():
         with pytest.raises(httpx.TransportError):
             waiting(0)
         server.release.touch()
-        assert [own.result().json()["predictions"][0]["text"] for own in accepted] == ["red"] * 3
+        assert [sent.result().json()["predictions"][0]["text"] for sent in accepted] == ["red"] * 3
         assert server.process.wait(60) == 0
 
 
@@ -167,6 +230,32 @@ def test_a_taken_port_is_named_before_a_model_loads(cli, loaded):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = cli("serve", "--port", taken.getsockname()[1])
     assert (done.code, "cannot listen on 127.0.0.1" in done.err, loaded.called) == (1, True, False)
+
+
+def test_a_port_is_taken_while_its_server_still_loads():
+    with sockets.bind("127.0.0.1", 0) as loading, pytest.raises(OSError, match="cannot listen"):
+        sockets.bind(*loading.getsockname())
+
+
+def test_a_restart_does_not_wait_for_old_connections():
+    with sockets.bind("127.0.0.1", 0) as first:
+        sockets.listen(first)
+        address = first.getsockname()
+        with socket.create_connection(address, 60) as line:
+            first.accept()[0].close()
+            assert line.recv(1) == b""
+    with sockets.bind(*address) as second:
+        sockets.listen(second)
+        assert second.getsockname() == address
+
+
+def test_windows_gets_its_port_exclusively(mocker):
+    mocker.patch.object(sockets, "sys", platform="win32")
+    fake = mocker.patch.object(sockets, "socket")
+    fake.getaddrinfo.return_value = [(0, 0, 0, "", ("127.0.0.1", 8000))]
+    bound = sockets.bind("127.0.0.1", 8000)
+    sockets.listen(bound)
+    bound.setsockopt.assert_called_once_with(fake.SOL_SOCKET, fake.SO_EXCLUSIVEADDRUSE, 1)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from lettucedetect.cli.terminal import say
 
 
 def port(text: str) -> int:
+    """Read a port number from a flag."""
     if not 0 <= int(text) < 2**16:
         raise ValueError(text)
     return int(text)
@@ -24,12 +25,14 @@ _FLAGS = {
     "--port": flag("0 takes a free one (default: 8000)", port, default=8000),
     "--max-queue": flag("refuse a request with 429 when this many wait (default: 256)", count),
     "--max-body-bytes": flag("refuse a larger request with 413 (default: 1000000)", count, default=1_000_000),
+    "--max-passages": flag("refuse more passages or messages with 422 (default: 1000)", count),
     "--redact-model": flag("serve /v1/redact with this tagger", metavar="MODEL"),
     "--redact-rules": flag("add the checked patterns to it", bool),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the server's flags and the detector's."""
     shared.add_flags(parser, _FLAGS)
     shared.add_detector(parser)
     method = os.environ.get("LETTUCEDETECT_METHOD") or "transformer"
@@ -37,8 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Take the port, load the models, and serve until a signal comes. Return the exit code."""
     checks.one_of("LETTUCEDETECT_METHOD", options.method, ("transformer", "llm"))
-    arguments, key = shared.detector_arguments(options), os.environ.get("LETTUCEDETECT_API_KEY", "").strip()
+    arguments = shared.detector_arguments(options)
+    key = os.environ.get("LETTUCEDETECT_API_KEY", "").strip()
     if options.redact_rules and not options.redact_model:
         raise argparse.ArgumentError(None, "--redact-rules needs --redact-model")
     for module in ("fastapi", "prometheus_client", "uvicorn"):
@@ -52,16 +57,18 @@ def run(options: argparse.Namespace) -> int:
             )
         from lettucedetect.models.inference import HallucinationDetector
         from lettucedetect.redaction.redactor import Redactor
-        from lettucedetect.serving.app import make_app
+        from lettucedetect.serving.app import MAX_PASSAGES, make_app
         from lettucedetect.serving.detector import MAX_QUEUE, AsyncDetector
 
-        detector, redactor = HallucinationDetector(**arguments), None
+        detector = HallucinationDetector(**arguments)
+        redactor = None
         if options.redact_model:
             place = {name: arguments[name] for name in ("device", "cache_dir") if name in arguments}
             redactor = Redactor(options.redact_model, rules=bool(options.redact_rules), **place)
         guard = AsyncDetector(detector, max_queue=options.max_queue or MAX_QUEUE)
-        app = make_app(guard, redactor, key, options.max_body_bytes, options.min_confidence)
-        bound.listen()
+        max_passages = options.max_passages or MAX_PASSAGES
+        app = make_app(guard, redactor, key, options.max_body_bytes, options.min_confidence, max_passages)
+        server.listen(bound)
         say(f"Serving on {server.url_of(bound)}")
         server.serve(app, bound)
     return 0

@@ -1,1 +1,1 @@
-"""Answers that come one at a time: async calls that share batches, streams, and the HTTP app."""
+"""Answers that come one at a time: async calls that share batches, streams, filters, and the HTTP app."""

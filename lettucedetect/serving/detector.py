@@ -1,36 +1,27 @@
-"""A detector's calls for async code."""
+"""A detector's calls for answers that come one at a time: async calls, streams and filters."""
 
 import inspect
-from collections.abc import AsyncGenerator, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import AsyncGenerator, Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal
 
 from lettucedetect import checks, inputs
-from lettucedetect.detectors.base import (
-    BaseDetector,
-    Found,
-    Outcomes,
-    Request,
-    as_asked,
-    job_outcomes,
-    language_of,
-    with_sentences,
-)
-from lettucedetect.detectors.llm import LLMDetector
-from lettucedetect.detectors.pipeline import Pipeline
-from lettucedetect.inputs import Context, Example, Passages
+from lettucedetect.detectors.base import BaseDetector
+from lettucedetect.detectors.request import Request
+from lettucedetect.inputs import Example, Passages, Question
 from lettucedetect.models.inference import HallucinationDetector
-from lettucedetect.outcomes import Outcome
+from lettucedetect.outcomes import results_of
 from lettucedetect.schema import Sentence
-from lettucedetect.sentences.splitting import Place
-from lettucedetect.serving.batcher import Batcher, Limits
-from lettucedetect.serving.streams import Deltas, checked_sentences
+from lettucedetect.serving import blocking
+from lettucedetect.serving.checker import Checker
+from lettucedetect.serving.deltas import Deltas
+from lettucedetect.serving.filtering import OnFlag, filtered
+from lettucedetect.serving.streams import Stream
 
 MAX_QUEUE = 256
-# A CPU is at full speed long before this, and a larger batch would only keep its first row waiting.
-_CPU_CHARS = 12_000
 
-_Call = tuple[Example, Request]
+_NOTICE = "[withheld]"
+_SPLITTING_THREADS = 4
 
 
 class AsyncDetector:
@@ -42,98 +33,185 @@ class AsyncDetector:
     """
 
     def __init__(self, detector: BaseDetector | HallucinationDetector, *, max_queue: int = MAX_QUEUE) -> None:
-        self.detector = detector
-        self._inner: Any = detector.detector if isinstance(detector, HallucinationDetector) else detector
         if not callable(getattr(detector, "predict", None)):
             raise TypeError(f"AsyncDetector takes a detector, got {type(detector).__name__}")
-        run = partial(_outcomes, detector, self._inner)
-        self._batcher = Batcher(run, _limits(self._inner), checks.positive_int("max_queue", max_queue))
+        self.detector = detector
+        self._default_format = _default_format(detector.predict)
+        self._checker = Checker(detector, checks.positive_int("max_queue", max_queue))
+        self._splitting = ThreadPoolExecutor(_SPLITTING_THREADS, thread_name_prefix="lettucedetect-splitter")
 
     async def predict(
         self,
         context: Passages,
         answer: str,
-        question: str | None = None,
+        question: Question = None,
         output_format: str | None = None,
         min_confidence: float = 0.0,
-    ) -> Found:
-        """The detector's `predict`, whose default format it has too."""
-        (example,) = inputs.context_examples([context], [answer], [question], self._max_chars)
-        return await self._result(example, self._request(output_format, min_confidence))
+        *,
+        threshold: float | None = None,
+    ) -> list[Any]:
+        """Check an answer against passages, as the detector's `predict` does.
+
+        Args:
+            context: The passages.
+            answer: The text to check.
+            question: The question, or the conversation so far. With none, the answer is taken as a summary.
+            output_format: ``"tokens"``, ``"spans"`` or ``"sentences"``. By default the detector's own.
+            min_confidence: Drop spans that are less confident than this.
+            threshold: Flag what scores above this, in place of the detector's threshold.
+
+        Returns:
+            The answer's tokens, unsupported spans or sentences.
+        """
+        (example,) = inputs.context_examples([context], [answer], [question], self._checker.max_chars)
+        return await self._result(example, output_format, min_confidence, threshold)
 
     async def predict_prompt(
-        self, prompt: str, answer: str, output_format: str | None = None, min_confidence: float = 0.0
-    ) -> Found:
-        """The detector's `predict_prompt`."""
-        (example,) = inputs.prompt_examples([prompt], [answer], self._max_chars)
-        return await self._result(example, self._request(output_format, min_confidence))
+        self,
+        prompt: str,
+        answer: str,
+        output_format: str | None = None,
+        min_confidence: float = 0.0,
+        *,
+        threshold: float | None = None,
+    ) -> list[Any]:
+        """Check an answer against the prompt that produced it, as the detector's `predict_prompt` does.
+
+        Args:
+            prompt: The finished prompt, with the sources in it.
+            answer: The text to check.
+            output_format: ``"tokens"``, ``"spans"`` or ``"sentences"``. By default the detector's own.
+            min_confidence: Drop spans that are less confident than this.
+            threshold: Flag what scores above this, in place of the detector's threshold.
+
+        Returns:
+            The answer's tokens, unsupported spans or sentences.
+        """
+        (example,) = inputs.prompt_examples([prompt], [answer], self._checker.max_chars)
+        return await self._result(example, output_format, min_confidence, threshold)
 
     def stream(
-        self, context: Passages, deltas: Deltas, question: str | None = None, min_confidence: float = 0.0
+        self,
+        context: Passages,
+        deltas: Deltas,
+        question: Question = None,
+        min_confidence: float = 0.0,
+        *,
+        threshold: float | None = None,
     ) -> AsyncGenerator[Sentence, None]:
-        """Each sentence of the answer that ``deltas`` spells, once it is complete and has been checked.
+        """Yield a verdict on each sentence of an answer that is being written, once it is complete.
 
-        A sentence is read with all that came before it. If ``deltas`` raises, so does this, after the
-        sentences that were complete.
+        A sentence is read with about 1,000 characters before it. If ``deltas`` raises, so does this, after
+        the sentences that were complete.
+
+        Args:
+            context: The passages.
+            deltas: The answer's parts, as an async or a plain iterable, or all of it as one string.
+            question: The question, or the conversation so far.
+            min_confidence: Drop spans that are less confident than this.
+            threshold: Flag what scores above this, in place of the detector's threshold.
         """
-        source = inputs.context_example(context, "", question, self._max_chars).source
-        confidence = checks.probability("min_confidence", min_confidence)
+        unanswered = inputs.context_example(context, "", question, self._checker.max_chars)
+        request = Request("sentences", min_confidence, threshold=threshold)
+        return Stream(self._checker, self._splitting, unanswered, deltas, request).sentences()
 
-        async def check(answer: str, places: Sequence[Place]) -> list[Sentence]:
-            return await self._result(
-                Example(source, answer), Request("sentences", confidence, places=places)
-            )
+    def filter(
+        self,
+        context: Passages,
+        deltas: Deltas,
+        question: Question = None,
+        *,
+        on_flag: OnFlag = "withhold",
+        notice: str = _NOTICE,
+        timeout: float | None = None,
+        on_error: Literal["raise", "pass"] = "raise",
+        min_confidence: float = 0.0,
+        threshold: float | None = None,
+    ) -> AsyncGenerator[str, None]:
+        """Yield an answer's text as it is checked. If nothing is flagged, it joins to exactly the input.
 
-        return checked_sentences(deltas, check, language_of(self._inner), self._max_chars)
+        Args:
+            context: The passages.
+            deltas: The answer's parts, as an async or a plain iterable, or all of it as one string.
+            question: The question, or the conversation so far.
+            on_flag: ``"withhold"`` puts ``notice`` in a flagged sentence's place, and ``"stop"`` raises
+                `FlaggedSentence`. A plain or async function takes the `Sentence` and gives the text to send.
+            notice: What stands in for a sentence that is withheld.
+            timeout: The most seconds that one check may take, its wait in the queue included.
+            on_error: When a check fails or times out, ``"raise"``, or ``"pass"`` its text with a warning.
+            min_confidence: Drop spans that are less confident than this.
+            threshold: Flag what scores above this, in place of the detector's threshold.
 
-    @property
-    def _max_chars(self) -> int:
-        return (
-            limit if isinstance(limit := getattr(self._inner, "max_chars", None), int) else checks.MAX_CHARS
+        Raises:
+            FlaggedSentence: With ``on_flag="stop"``, at the first flagged sentence.
+            TimeoutError: If a check took longer than ``timeout``. A failed check raises its own error.
+        """
+        if not callable(on_flag) and on_flag not in ("withhold", "stop"):
+            raise ValueError(f"on_flag must be 'withhold', 'stop' or a function, got {on_flag!r}")
+        stream = Stream(
+            self._checker,
+            self._splitting,
+            inputs.context_example(context, "", question, self._checker.max_chars),
+            deltas,
+            # A strict request never takes a judge's unusable reply for a clean one.
+            Request("sentences", min_confidence, strict=True, threshold=threshold),
+            timeout=None if timeout is None else checks.positive_number("timeout", timeout),
+            passes_on_error=checks.one_of("on_error", on_error, ("raise", "pass")) == "pass",
         )
+        return filtered(stream, on_flag, checks.text("notice", notice))
 
-    def _request(self, output_format: str | None, min_confidence: float) -> Request:
+    def filter_sync(
+        self,
+        context: Passages,
+        deltas: Deltas,
+        question: Question = None,
+        *,
+        on_flag: OnFlag = "withhold",
+        notice: str = _NOTICE,
+        timeout: float | None = None,
+        on_error: Literal["raise", "pass"] = "raise",
+        min_confidence: float = 0.0,
+        threshold: float | None = None,
+    ) -> Generator[str, None, None]:
+        """`filter` as a plain generator, for code without asyncio. Threads that call it share forwards.
+
+        Args:
+            context: The passages.
+            deltas: The answer's parts, or all of it as one string. They are read in another thread.
+            question: The question, or the conversation so far.
+            on_flag: ``"withhold"``, ``"stop"``, or a function from the `Sentence` to the text to send.
+            notice: What stands in for a sentence that is withheld.
+            timeout: The most seconds that one check may take, its wait in the queue included.
+            on_error: When a check fails or times out, ``"raise"``, or ``"pass"`` its text with a warning.
+            min_confidence: Drop spans that are less confident than this.
+            threshold: Flag what scores above this, in place of the detector's threshold.
+        """
+        texts = self.filter(
+            context,
+            deltas,
+            question,
+            on_flag=on_flag,
+            notice=notice,
+            timeout=timeout,
+            on_error=on_error,
+            min_confidence=min_confidence,
+            threshold=threshold,
+        )
+        return blocking.iterate(texts)
+
+    async def _result(
+        self, example: Example, output_format: str | None, min_confidence: float, threshold: float | None
+    ) -> list[Any]:
         if output_format is None:
-            own = inspect.signature(self.detector.predict).parameters.get("output_format")
-            output_format = own.default if own and isinstance(own.default, str) else "tokens"
-        return Request(output_format, min_confidence)
-
-    async def _result(self, example: Example, request: Request) -> Found:
-        return as_asked([await self._outcome(example, request)])[0]
-
-    async def _outcome(self, example: Example, request: Request) -> Outcome[Found]:
-        return await self._batcher.submit((example, request), len(example.evidence) + len(example.answer))
+            output_format = self._default_format
+        outcome = await self._checker.outcome(
+            example, Request(output_format, min_confidence, threshold=threshold)
+        )
+        result: list[Any] = results_of([outcome])[0]
+        return result
 
 
-def _limits(detector: Any) -> Limits:
-    if isinstance(detector, LLMDetector):  # A row is a request, and a slow one should hold up no other.
-        return Limits(1, workers=detector.max_workers)
-    if not isinstance(detector, Pipeline) or not hasattr(detector, "max_batch_tokens"):
-        return Limits(1)
-    own: Any = detector
-    return Limits(own.batch_size, _CPU_CHARS if str(own.device) == "cpu" else 4 * own.max_batch_tokens)
-
-
-def _outcomes(given: Any, inner: Any, calls: Sequence[_Call]) -> Outcomes:
-    if not (_is_ours(given) and _is_ours(inner)):
-        return [_by_own_method(given, inner, *call) for call in calls]
-    examples, requests = zip(*calls, strict=True)
-    return job_outcomes(inner, examples, Request(progress=False, rows=requests))
-
-
-def _is_ours(detector: object) -> bool:
-    """Whether its calls are still views of the pipeline, and not overridden or patched."""
-    names = ("predict", "predict_prompt", "score_batch", "score_prompt_batch")
-    ours = {getattr(kind, name) for kind in (Pipeline, LLMDetector, HallucinationDetector) for name in names}
-    return all(getattr(getattr(detector, name, None), "__func__", None) in ours for name in names)
-
-
-def _by_own_method(given: Any, inner: Any, example: Example, request: Request) -> Outcome[Found]:
-    """A detector of a user's own need not know of sentences, so those are made from its spans."""
-    (source, answer), form = example, "tokens" if request.output_format == "tokens" else "spans"
-    if isinstance(source, Context):
-        call = partial(given.predict, source.passages, answer, source.question)
-    else:
-        call = partial(given.predict_prompt, source, answer)
-    outcome: Outcome[Found] = Outcome(call(form, min_confidence=request.min_confidence))
-    return with_sentences(inner, [example], [outcome], request)[0]
+def _default_format(predict: Callable[..., object]) -> str:
+    """The format that this method gives when none is asked for. A judge's differs, and a user's may."""
+    parameter = inspect.signature(predict).parameters.get("output_format")
+    return parameter.default if parameter and isinstance(parameter.default, str) else "tokens"

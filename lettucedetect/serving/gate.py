@@ -2,30 +2,31 @@
 
 import asyncio
 import hmac
-import json
-from collections.abc import Mapping
 
 from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from lettucedetect.serving.replies import busy, reply
+
 _BODY_SECONDS = 30  # A client that stops sending must not keep its place.
 
 
-def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """In ASCII, since users' text may hold a lone surrogate, which UTF-8 can't."""
-    return Response(json.dumps(content), status, headers, "application/json")
-
-
-def busy() -> Response:
-    return reply({"detail": "the queue is full; try again later"}, 429, {"Retry-After": "1"})
-
-
 class Gate:
-    """At most ``places`` requests with a body are in the app at once. One whose client left is dropped."""
+    """Stands before the app, and cancels the work of a request whose client has left.
+
+    Args:
+        app: Gets the requests that pass.
+        api_key: The bearer token that every route but ``/health`` needs, if any.
+        max_body: The most bytes in a body.
+        places: The most requests with a body that are in the app at once.
+    """
 
     def __init__(self, app: ASGIApp, api_key: str | None, max_body: int, places: int) -> None:
-        self._app, self._key, self._max_body, self._free = app, api_key, max_body, places
+        self._app = app
+        self._key = api_key
+        self._max_body = max_body
+        self._free = places
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -36,7 +37,8 @@ class Gate:
             return await self._app(scope, receive, send)
         self._free -= 1
         try:
-            if isinstance(body := await self._body(receive), Response):
+            body = await self._body(receive)
+            if isinstance(body, Response):
                 await body(scope, receive, send)
             else:
                 await self._while_connected(scope, body, receive, send)
@@ -60,13 +62,14 @@ class Gate:
         return reply({"detail": f"the body has more than {self._max_body:,} bytes"}, 413)
 
     async def _body(self, receive: Receive) -> bytes | Response:
-        """A chunked body tells its size only as it comes."""
-        body, message = bytearray(), {"type": "http.request", "more_body": True}
+        """Read the body, or give the refusal. A chunked body tells its size only as it comes."""
+        body, has_more = bytearray(), True
         try:
             async with asyncio.timeout(_BODY_SECONDS):
-                while message.get("more_body"):
-                    message = dict(part := await receive())
-                    body += part.get("body", b"")
+                while has_more:
+                    message = await receive()
+                    body += message.get("body", b"")
+                    has_more = message.get("more_body", False)
                     if len(body) > self._max_body:
                         return self._too_large()
         except TimeoutError:
@@ -77,7 +80,8 @@ class Gate:
         async def replay() -> Message:
             return {"type": "http.request", "body": body}
 
-        work, gone = asyncio.ensure_future(self._app(scope, replay, send)), asyncio.ensure_future(receive())
+        work = asyncio.ensure_future(self._app(scope, replay, send))
+        gone = asyncio.ensure_future(receive())  # After the body, the only message is that the client left.
         try:
             await asyncio.wait([work, gone], return_when=asyncio.FIRST_COMPLETED)
             if work.done():
