@@ -82,6 +82,8 @@ def test_fenced_json_is_parsed(server, wrapper):
         '{"spans": []}',
         '{"hallucination_list": "red"}',
         listing(5),
+        listing(""),
+        listing({"text": " "}, {"text": "is", "is_hallucination": False}),
         listing({"text": "red", "confidence": "high"}),
     ],
 )
@@ -207,6 +209,21 @@ def test_reasoning_taxonomy_and_confidence(server):
         "items"
     ]
     assert set(item["required"]) == {*kept, "is_hallucination"}
+
+
+def test_a_threshold_keeps_the_spans_that_are_more_confident(server):
+    server.reply = lambda _: listing({"text": "it", "confidence": 0.3}, {"text": "red", "confidence": 0.6})
+    detector = LLMDetector(include_reasoning=True)
+    assert places(detector.predict_prompt("p", "it is red", threshold=0.3)) == [(6, 9)]
+    assert [word["pred"] for word in detector.predict("p", "it is red", None, "tokens", threshold=0.3)] == [
+        0,
+        0,
+        1,
+    ]
+    assert detector.score_batch(["p"], ["it is red"], threshold=0.9) == [{"spans": [], "score": 0.6}]
+    server.reply = lambda _: listing("red")
+    with pytest.warns(RowWarning, match="no confidence is kept at any threshold"):
+        assert places(LLMDetector().predict_prompt("p", "is red", threshold=1)) == [(3, 6)]
 
 
 def test_verify_removes_only_what_it_rejects(server):

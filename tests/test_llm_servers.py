@@ -3,6 +3,8 @@
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 import pytest
 
@@ -89,8 +91,9 @@ def test_a_server_that_answers_nobody_is_given_up(server):
     server.reply = lambda answer: (released.wait(60), listing())[1]
     with pytest.raises(PredictionError) as caught:
         LLMDetector(timeout=0.2, max_retries=0).predict_prompt_batch(["p"] * 30, map(str, range(30)))
+    left = judge_threads()
     released.set()
-    assert len(caught.value.failures) == 30
+    assert (len(caught.value.failures), left) == (30, [])
 
 
 def test_with_no_key_and_no_address_nothing_is_sent(monkeypatch, mocker):
@@ -135,3 +138,39 @@ def test_the_servers_own_reason_is_in_the_error(server, reply):
     server.script(reply)
     with pytest.raises(PredictionError, match="no such schema"):
         quoted()
+
+
+def judge_threads():
+    return [thread for thread in threading.enumerate() if thread.name.startswith("lettucedetect-judge")]
+
+
+def test_a_request_that_others_keep_overtaking_is_given_up_and_leaves_no_thread(server):
+    released, stuck = threading.Event(), []
+
+    def reply(answer):
+        if answer == "stuck":
+            stuck.append(answer)
+            released.wait(60)
+        return listing()
+
+    server.reply, detector = reply, LLMDetector(timeout=0.2, max_retries=1, cache_file=False)
+    with ThreadPoolExecutor(1) as pool:
+        call, deadline = pool.submit(detector.predict_prompt, "p", "stuck"), time.monotonic() + 30
+        while not wait([call], 0.05).done and time.monotonic() < deadline:
+            with suppress(PredictionError):  # A busy machine can miss so short a timeout.
+                detector.predict_prompt("p", "fine")
+        left = judge_threads()
+        released.set()
+    assert isinstance(call.exception(), PredictionError)
+    assert (len(stuck) <= 2 * 2, left) == (True, [])
+
+
+def test_a_call_that_ends_early_hangs_up_on_its_other_requests(server):
+    released = threading.Event()
+    server.reply = lambda answer: (released.wait(60), listing())[1] if answer == "stuck" else 401
+    answers = ["stuck"] * 3 + ["refused"] * 100
+    with pytest.raises(PredictionError, match="gave up after 100"):
+        LLMDetector(max_workers=4, cache_file=False).predict_prompt_batch(["p"] * 103, answers)
+    left = judge_threads()
+    released.set()
+    assert (left, len(server.requests)) == ([], 103)

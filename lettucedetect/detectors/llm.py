@@ -1,4 +1,4 @@
-"""Detection with a language model as the judge. Imports no torch."""
+"""Detection with a language model as the judge. This module does not import torch."""
 
 import math
 import os
@@ -12,14 +12,14 @@ from lettucedetect.detectors.judge.cache import ReplyCache
 from lettucedetect.detectors.judge.calls import JudgePipeline
 from lettucedetect.detectors.judge.prompt import SYSTEM, Judge, read_examples
 from lettucedetect.detectors.judge.reply import Item, UnreadableReply, parse
-from lettucedetect.detectors.judge.threads import concurrently
+from lettucedetect.detectors.judge.threads import concurrently, stop_if_cancelled
 from lettucedetect.detectors.llm_client import LLMClient, NowhereToSend, OpenAIClient, make_llm_client
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.detectors.request import Outcomes, Request, confident
 from lettucedetect.inputs import Example
 from lettucedetect.outcomes import Outcome, best_confidence
 from lettucedetect.prompts import Taxonomy
-from lettucedetect.schema import Json, Span
+from lettucedetect.schema import Span
 from lettucedetect.wording import option
 
 _GIVE_UP_AFTER = 100  # Failed requests in a row. By then the key, the address or the quota is at fault.
@@ -92,7 +92,8 @@ class LLMDetector(JudgePipeline):
         self._cache = None if cache_file is False else ReplyCache(cache_file)
         self.client = make_llm_client(provider, **client_kwargs) if client is None else client
 
-    def result_settings(self) -> Json:
+    def result_settings(self) -> dict[str, Any]:
+        """Return all that decides this detector's results, as JSON."""
         return {
             **super().result_settings(),
             **{name: getattr(self, name) for name in ("model", "temperature", "verify")},
@@ -110,36 +111,41 @@ class LLMDetector(JudgePipeline):
     def _detect(self, examples: Sequence[Example], request: Request, tick: Callable[[], object]) -> Outcomes:
         formatter = Formatter(self.lang, self.templates)
         pairs = [(formatter.prompt(source), answer) for source, answer in examples]
-        found: dict[int, Outcome[list[Any]]] = {}
+
+        def judge(row: int) -> Outcome[list[Any]]:
+            return self._judged(*pairs[row], request.of(row))
+
+        outcomes: dict[int, Outcome[list[Any]]] = {}
         streak, cause = 0, ""
-        judged = concurrently(
-            lambda row: self._judged(*pairs[row], request.of(row)), len(pairs), self.max_workers
-        )
-        with closing(judged) as done:
-            for row, own in done:
-                if isinstance(own, NowhereToSend):
-                    raise own
+        with closing(concurrently(judge, len(pairs), self.max_workers)) as finished:
+            for row, result in finished:
+                if isinstance(result, NowhereToSend):
+                    raise result
                 tick()
-                streak = 0 if isinstance(own, Outcome) else streak + 1
+                if isinstance(result, Outcome):
+                    outcomes[row], streak = result, 0
+                    continue
+                streak += 1
                 if streak == _GIVE_UP_AFTER:
-                    cause = f"gave up after {streak} failed requests in a row; the last: {own}"
+                    cause = f"gave up after {streak} failed requests in a row; the last: {result}"
                     break
-                found[row] = (
-                    own if isinstance(own, Outcome) else Outcome(error=str(own) or type(own).__name__)
-                )
-        return [found.get(row) or Outcome(error=cause, gave_up=True) for row in range(len(pairs))]
+                outcomes[row] = Outcome(error=str(result) or type(result).__name__)
+        return [outcomes.get(row) or Outcome(error=cause, gave_up=True) for row in range(len(pairs))]
 
     def _judged(self, prompt: str, answer: str, request: Request) -> Outcome[list[Any]]:
-        """One row's way. A request that fails is raised."""
+        """Judge one row. A request that fails is raised, and an unreadable reply is the row's error."""
+        notes = []
         try:
             spans, lost = self._find(prompt, answer)
             if lost and not spans and request.strict:  # A count of verdicts would take the row for clean.
                 return Outcome(error="the judge found a fault, but what it quoted is not in the answer")
-            notes = ["the judge quoted text that is not in the answer; it gives no span"] * bool(lost)
+            if lost:
+                notes.append("the judge quoted text that is not in the answer; it gives no span")
         except UnreadableReply as error:
             if request.strict or self.on_error != "ignore":
                 return Outcome(error=str(error))
-            spans, notes = [], ['the reply was unreadable, and on_error="ignore" reports no spans']
+            spans = []
+            notes.append('the reply was unreadable, and on_error="ignore" reports no spans')
         score = best_confidence(spans)
         if request.threshold is not None:
             if any("confidence" not in span for span in spans):
@@ -151,28 +157,39 @@ class LLMDetector(JudgePipeline):
         return Outcome(quotes.disjoint(answer, confident(spans, request.min_confidence)), score, notes=notes)
 
     def _find(self, prompt: str, answer: str) -> tuple[list[Span], int]:
-        """One row's spans, and how many of the judge's quotes are not in the answer."""
+        """Return one row's spans, and how many of the judge's quotes are not in the answer."""
         if not answer.strip():
             return [], 0
         question = self._judge.question(prompt, answer, self.lang)
         spans, lost = quotes.locate(answer, self._ask(question, self._judge.schema, "hallucination_list"))
         spans = confident(spans, self.min_confidence)
         if self.verify and spans:
-            question = self._judge.verify_question(prompt, answer, [span["text"] for span in spans])
-            rulings: dict[str, list[bool]] = {}
-            for item in self._ask(question, self._judge.verify_schema, "verifications"):
-                rulings.setdefault(item["text"], []).append(item.get("is_hallucination", True))
-            spans = [span for span in spans if (rulings.get(span["text"]) or [True]).pop(0)]
+            spans = self._verified(prompt, answer, spans)
         return spans, lost
 
-    def _ask(self, question: str, schema: Json, field: str) -> list[Item]:
-        request: Json = {"system": SYSTEM, "user": checks.encodable(question), "schema": schema}
+    def _verified(self, prompt: str, answer: str, spans: list[Span]) -> list[Span]:
+        """Ask again about the spans, and drop the rejected ones. Repeated texts are matched in order."""
+        question = self._judge.verify_question(prompt, answer, [span["text"] for span in spans])
+        rulings: dict[str, list[bool]] = {}
+        for item in self._ask(question, self._judge.verify_schema, "verifications"):
+            rulings.setdefault(item["text"], []).append(item.get("is_hallucination", True))
+        kept = []
+        for span in spans:
+            waiting = rulings.get(span["text"])
+            if not waiting or waiting.pop(0):
+                kept.append(span)
+        return kept
+
+    def _ask(self, question: str, schema: dict[str, Any], field: str) -> list[Item]:
+        """Return the items of the cached reply, or of a new one. An unreadable one is asked for again."""
+        request: dict[str, Any] = {"system": SYSTEM, "user": checks.encodable(question), "schema": schema}
         request |= {"model": self.model, "temperature": self.temperature}
         key = ReplyCache.key(self._endpoint(), request)
         if self._cache:
             with suppress(UnreadableReply):
                 return parse(self._cache.get(key), field)
         for _ in range(2):
+            stop_if_cancelled()
             reply = self.client.complete(**request)
             try:
                 items = parse(reply, field)

@@ -5,19 +5,21 @@ import json
 import os
 import sqlite3
 import warnings
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
-
-from lettucedetect.schema import Json
 
 FORMAT_VERSION = 1
 _TABLE = "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)"
 
 
 class ReplyCache:
-    """Safe for threads and processes. It never fails a call, and never replaces a file that it can't use."""
+    """A cache that threads and processes can share.
+
+    It never fails a call, and never replaces a file that it can't use.
+    """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         if path is None:
@@ -28,18 +30,21 @@ class ReplyCache:
         self.path = path
 
     @staticmethod
-    def key(endpoint: str, request: Json) -> str:
+    def key(endpoint: str, request: Mapping[str, object]) -> str:
+        """Return the digest under which the reply to this request is kept."""
         return hashlib.sha256(json.dumps([endpoint, request], sort_keys=True).encode()).hexdigest()
 
     def get(self, key: str) -> str | None:
+        """Return the reply that is kept under the key, or None."""
         for suffix in (".spare", ""):  # Format 1 may have replies in a second file, which is only ever read.
             address = f"{self.path.absolute().as_uri()}{suffix}?mode=rw"
             with suppress(sqlite3.Error), closing(sqlite3.connect(address, 30, uri=True)) as database:
-                if found := database.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone():
-                    return found[0]
+                if row := database.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone():
+                    return row[0]
         return None
 
     def put(self, key: str, reply: str) -> None:
+        """Keep a reply, or warn if the file cannot be written."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, 30)) as database, database:

@@ -4,11 +4,10 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from lettucedetect import checks, prompts
 from lettucedetect.prompts import CATEGORIES, SUBCATEGORIES, Labels, Taxonomy
-from lettucedetect.schema import Json
 
 SYSTEM = "You check whether an answer is backed up by its source, and you reply in JSON."
 
@@ -16,18 +15,20 @@ _STRING, _NUMBER, _BOOLEAN = {"type": "string"}, {"type": "number"}, {"type": "b
 
 
 class Shot(TypedDict):
+    """One few-shot example."""
+
     source: object
     answer: object
     hallucination_list: object
 
 
-def _object(**properties: object) -> Json:
+def _object(**properties: object) -> dict[str, Any]:
     closed = {"required": list(properties), "additionalProperties": False}
     return {"type": "object", "properties": properties, **closed}
 
 
 def _taxonomy(include_taxonomy: Taxonomy) -> dict[str, Labels]:
-    """The labels to choose from, by field. The default subcategories go with the default categories only."""
+    """Return the labels to choose from, by field. Your own categories get no default subcategories."""
     if not include_taxonomy:
         return {}
     categories, subcategories = prompts.resolve_taxonomy(include_taxonomy)
@@ -62,7 +63,9 @@ class Judge:
         if reasoning:
             fields["reasoning"] = _STRING, "one sentence that compares it with the source"
         for field, labels in _taxonomy(include_taxonomy).items():
-            choices = "".join(f"\n  - {name}{f': {text}' if text else ''}" for name, text in labels.items())
+            choices = "".join(
+                f"\n  - {name}: {text}" if text else f"\n  - {name}" for name, text in labels.items()
+            )
             fields[field] = {"type": "string", "enum": list(labels)}, f"one of{choices}"
         if reasoning:
             fields["confidence"] = _NUMBER, "from 0 to 1, how sure you are that it is not backed up"
@@ -81,17 +84,19 @@ class Judge:
         self.schema = _object(hallucination_list={"type": "array", "items": item})
 
     def question(self, context: str, answer: str, lang: str) -> str:
+        """Write the request to find the unsupported parts of an answer."""
         blocks = {"fewshot_block": self._examples, "response_format_block": self._format}
         language = prompts.LANGUAGES[lang][0]
         return self._template.safe_substitute(blocks, lang=language, context=context, answer=answer)
 
     def verify_question(self, context: str, answer: str, quotes: Sequence[str]) -> str:
+        """Write the request to confirm or reject each quote."""
         return self._verify.substitute(
             context=context, answer=answer, spans=json.dumps(quotes, ensure_ascii=False)
         )
 
 
 def read_examples(path: str | os.PathLike[str] | None) -> list[Shot]:
-    """The few-shot examples in a JSON file, by default the built-in ones."""
+    """Read the few-shot examples in a JSON file, by default the built-in ones."""
     examples = json.loads(Path(path or prompts.FOLDER / "judge_examples.json").read_bytes())
     return checks.shaped(examples, list[Shot], f"{path}, a list of {{source, answer, hallucination_list}},")

@@ -1,4 +1,4 @@
-"""A judge's quotes to spans of the answer, and spans to words."""
+"""Turn a judge's quotes into spans of the answer, and spans into scored words."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ _BEFORE, _AFTER = r"(?<!\w)(?<!\d[.,])", r"(?!\w)(?![.,]\d)"  # The 5 of 1950 or
 
 
 def locate(answer: str, items: Iterable[Item]) -> tuple[list[Span], int]:
-    """A span for each quote, in the reply's order, and the number of quotes that are not in the answer."""
+    """Return a span for each quote, in the reply's order, and how many quotes are not in the answer."""
     spans: list[Span] = []
     lost = 0
     for item in items:
@@ -21,7 +21,7 @@ def locate(answer: str, items: Iterable[Item]) -> tuple[list[Span], int]:
         if not places:
             lost += 1
             continue
-        free = (p for p in places if not any(p[0] < span["end"] and span["start"] < p[1] for span in spans))
+        free = (place for place in places if not _overlapping(spans, *place))
         start, end = next(free, places[0])
         extras = {name: value for name, value in item.items() if name not in ("text", "is_hallucination")}
         spans.append(cast(Span, {"start": start, "end": end, "text": answer[start:end], **extras}))
@@ -29,13 +29,20 @@ def locate(answer: str, items: Iterable[Item]) -> tuple[list[Span], int]:
 
 
 def _occurrences(answer: str, quote: str) -> list[tuple[int, int]]:
-    """The matches of the strictest kind that has any: standing alone before not, exact before loose."""
-    exact, loose = re.escape(quote), "(?i:" + r"\s*".join(map(re.escape, "".join(quote.split()))) + ")"
-    before, after = _BEFORE * quote[0].isalnum(), _AFTER * quote[-1].isalnum()
+    """Find the quote. A match that stands alone wins, and then one with the same case and spacing."""
+    exact = re.escape(quote)
+    characters = map(re.escape, "".join(quote.split()))
+    loose = "(?i:" + r"\s*".join(characters) + ")"
+    before = _BEFORE if quote[0].isalnum() else ""
+    after = _AFTER if quote[-1].isalnum() else ""
     for pattern in (before + exact + after, before + loose + after, exact, loose):
         if places := [match.span() for match in re.finditer(pattern, answer)]:
             return places
     return []
+
+
+def _overlapping(spans: Iterable[Span], start: int, end: int) -> list[Span]:
+    return [span for span in spans if span["start"] < end and start < span["end"]]
 
 
 def disjoint(answer: str, spans: Iterable[Span]) -> list[Span]:
@@ -52,10 +59,9 @@ def disjoint(answer: str, spans: Iterable[Span]) -> list[Span]:
 
 
 def to_words(answer: str, spans: Sequence[Span]) -> list[Token]:
+    """Score each whitespace-separated word of the answer by the spans that touch it."""
     words: list[Token] = []
     for word in re.finditer(r"\S+", answer):
-        hits = [
-            s.get("confidence", 0.9) for s in spans if s["start"] < word.end() and word.start() < s["end"]
-        ]
+        hits = [span.get("confidence", 0.9) for span in _overlapping(spans, *word.span())]
         words.append({"token": word[0], "pred": int(bool(hits)), "prob": max(hits, default=0.1)})
     return words

@@ -1,6 +1,7 @@
 """Read a judge's reply."""
 
 import json
+import math
 import re
 from typing import NotRequired, TypedDict
 
@@ -28,7 +29,7 @@ class UnreadableReply(ValueError):
 
 
 def parse(reply: object, key: str) -> list[Item]:
-    """The items under ``key``."""
+    """Return the items that the reply lists under ``key``, or raise `UnreadableReply`."""
     if not isinstance(reply, str) or not reply.strip():
         raise UnreadableReply("it was empty or a refusal")
     # Only what follows the thinking is a verdict. The whole reply comes first, since a quote can hold a tag.
@@ -41,15 +42,22 @@ def parse(reply: object, key: str) -> list[Item]:
             continue
         if not isinstance(parsed, dict) or not isinstance(parsed.get(key), list):
             raise UnreadableReply(f"it had no list named {key}")
-        return [_item(entry) for entry in parsed[key]]
+        items = [_item(entry) for entry in parsed[key]]
+        faults = [item["text"] for item in items if item.get("is_hallucination", True)]
+        if key == "hallucination_list" and faults and not any(map(str.strip, faults)):
+            raise UnreadableReply("it listed a fault, but quoted no text")
+        return items
     raise UnreadableReply("it was not JSON, or was cut off")
 
 
 def _item(entry: object) -> Item:
-    given = {k: v for k, v in entry.items() if v is not None} if isinstance(entry, dict) else {"text": entry}
-    item = checks.shaped(given, Item, "an entry", UnreadableReply)
+    if isinstance(entry, dict):
+        fields = {name: value for name, value in entry.items() if value is not None}
+    else:
+        fields = {"text": entry}
+    item = checks.shaped(fields, Item, "an entry", UnreadableReply)
     if "confidence" in item:
-        if item["confidence"] != item["confidence"]:
+        if math.isnan(item["confidence"]):
             raise UnreadableReply("an entry's confidence was not a number")
         item["confidence"] = min(max(item["confidence"], 0.0), 1.0)
     return item
