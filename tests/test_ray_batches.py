@@ -11,6 +11,8 @@ import pytest
 
 from lettucedetect import RayDetector, RayRedactor
 from lettucedetect.files import parts
+from lettucedetect.files.answers import Item
+from lettucedetect.jobs.scorer import batched_by_source
 from tests import fakes
 
 LIVE = {"tokenizer": fakes.TOKENIZER, "device": "cpu"}
@@ -35,6 +37,23 @@ def test_every_batch_format_gives_the_same_rows(detector, form):
     for row, cause in (missing, "must be a string"), (failed, "NaN"):
         assert cause in row["error"]
         assert row["spans"] is row["score"] is row["hallucinated"] is None
+
+
+def test_a_column_of_conversations_is_read_as_in_a_file(detector):
+    chat = [{"role": "user", "content": "sky"}, {"role": "assistant", "content": "it is red"}]
+    table = pa.table({"messages": [chat, chat[:1]]})
+    flagged, unanswered = detector(table).to_pylist()
+    assert fakes.places(flagged["spans"]) == [(6, 9)]
+    assert unanswered["error"] == "its messages have none from the assistant"
+    assert detector(table[1:]).to_pylist() == [unanswered]
+    assert len(detector(table[:0])) == 0
+
+
+def test_a_workers_chunk_keeps_neighbours_that_share_passages_together():
+    items = [Item(row, {"context": [source]}) for row, source in enumerate("aaabcddddddddde")]
+    chunks = list(batched_by_source(items, 2))
+    assert [len(chunk) for chunk in chunks] == [3, 2, 8, 2]
+    assert [item for chunk in chunks for item in chunk] == items
 
 
 def test_the_schema_holds_with_no_spans_only_errors_or_no_rows(detector):

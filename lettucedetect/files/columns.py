@@ -41,6 +41,10 @@ class Roles:
         """Say whether one of these columns can play the role."""
         return bool(self._matches(role, list(names)))
 
+    def reads(self, name: str) -> bool:
+        """Say whether a column can play a role, or holds a conversation."""
+        return name in ("messages", "system") or any(self.has(role, [name]) for role in NAMES)
+
     def is_header(self, cells: Sequence[str]) -> bool:
         """Say whether these cells name an answer column and one of another role."""
         roles = {role for role in NAMES if self.has(role, cells)}

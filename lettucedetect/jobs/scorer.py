@@ -18,6 +18,7 @@ T = TypeVar("T")
 Tick = Callable[[], object]
 
 ROWS_AT_ONCE = 256
+_STRETCH = 4  # A batch grows to at most this many times its size, so that all workers still get some.
 
 
 class Scorer(Protocol):
@@ -96,6 +97,26 @@ def _line(item: Item, outcome: Outcome[list[Any]]) -> Result:
     if outcome.sentences is not None:
         line["sentences"] = outcome.sentences
     return marked_if_empty(item, line)
+
+
+def batched_by_source(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Yield the rows in order, in lists of about that size that keep neighbours with one source together.
+
+    A model that reads its passages once can share them only within a call.
+    """
+    most = min(ROWS_AT_ONCE, _STRETCH * size)
+    batch: list[Item] = []
+    for item in items:
+        if len(batch) >= most or (len(batch) >= size and _source_of(item) != _source_of(batch[-1])):
+            yield batch
+            batch = []
+        batch.append(item)
+    if batch:
+        yield batch
+
+
+def _source_of(item: Item) -> list[object]:
+    return [item.values.get("prompt"), item.values.get("context")]
 
 
 def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:

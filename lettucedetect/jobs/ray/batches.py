@@ -8,14 +8,15 @@ import pyarrow as pa
 from lettucedetect import checks
 from lettucedetect.files.answers import Item
 from lettucedetect.files.columns import Roles, has_content
+from lettucedetect.files.conversations import with_conversation
 from lettucedetect.jobs.ray.cluster import claim_resources
 from lettucedetect.jobs.scorer import LocalScorer, results_for
 from lettucedetect.models.inference import HallucinationDetector
 from lettucedetect.redaction.redactor import Redactor
-from lettucedetect.schema import Json
 
 _PLACE = {"start": pa.int64(), "end": pa.int64()}
-_WORDS = dict.fromkeys(("text", "category", "subcategory", "reasoning"), pa.string())
+_WORDS = dict.fromkeys(("text", "category", "subcategory", "reasoning", "rule"), pa.string())
+_SCORE = {"score": pa.float64()}
 _DETECTED = {
     "spans": pa.list_(pa.struct(_PLACE | {"confidence": pa.float64()} | _WORDS)),
     "score": pa.float64(),
@@ -24,7 +25,9 @@ _DETECTED = {
 }
 _REDACTED = {
     "redacted_text": pa.string(),
-    "detected_spans": pa.list_(pa.struct(_PLACE | {"label": pa.string(), "placeholder": pa.string()})),
+    "detected_spans": pa.list_(
+        pa.struct(_PLACE | {"label": pa.string(), "placeholder": pa.string()} | _SCORE)
+    ),
     "error": pa.string(),
 }
 
@@ -53,13 +56,36 @@ class RayDetector:
         self._scorer = LocalScorer(HallucinationDetector(**placed | kwargs), min_confidence)
 
     def __call__(self, batch: object) -> pa.Table:
+        """Return the batch with the results' columns added.
+
+        Args:
+            batch: An Arrow table, a pandas frame or a dict of arrays.
+        """
         table = _table(batch, self._prefix, _DETECTED)
-        chosen = self._roles.choose(
-            table.column_names, ("source",), lambda name: any(map(has_content, table[name].to_pylist()))
-        )
-        values = pa.table({role: table[name] for role, name in chosen.items()}).to_pylist()
-        items = [Item(row, value) for row, value in enumerate(values)]
+        items = self._items(table)
         return _extend(table, self._prefix, _DETECTED, results_for(items, self._scorer.score(items)))
+
+    def _items(self, table: pa.Table) -> list[Item]:
+        """Read the rows as those of a file are read. Columns that play no role stay in Arrow."""
+        used = [name for name in table.column_names if self._roles.reads(name)]
+        records = [with_conversation(record, self._roles) for record in table.select(used).to_pylist()]
+        readable = [record for record in records if isinstance(record, dict)]
+        if records and not readable:
+            return [Item(row, {}, str(record)) for row, record in enumerate(records)]
+        names = list(dict.fromkeys([*table.column_names, *(name for record in readable for name in record)]))
+        if not records and "messages" in names:
+            return []
+
+        def is_filled(name: str) -> bool:
+            return any(has_content(record.get(name)) for record in readable)
+
+        columns = self._roles.choose(names, ("source",), is_filled)
+        return [
+            Item(row, {role: record.get(name) for role, name in columns.items()})
+            if isinstance(record, dict)
+            else Item(row, {}, str(record))
+            for row, record in enumerate(records)
+        ]
 
 
 class RayRedactor:
@@ -76,29 +102,39 @@ class RayRedactor:
         self._redactor = Redactor(**claim_resources() | kwargs)
 
     def __call__(self, batch: object) -> pa.Table:
+        """Return the batch with the results' columns in place of the texts.
+
+        Args:
+            batch: An Arrow table, a pandas frame or a dict of arrays.
+        """
         table = _table(batch, self._prefix, _REDACTED)
         checks.one_of("column", self._column, table.column_names)
-        found: list[Json] = [{}] * len(table)
+        results: list[dict[str, Any]] = [{}] * len(table)
         texts = {}
         for row, text in enumerate(table[self._column].to_pylist()):
             try:
                 texts[row] = checks.text("the text", text)
             except TypeError as error:
-                found[row] = {"error": str(error)}
-        for row, outcome in zip(texts, self._redactor._outcomes(texts.values()), strict=True):
-            found[row] = outcome.result.to_dict() if outcome.result else {"error": outcome.error}
-        return _extend(table.drop_columns(self._column), self._prefix, _REDACTED, found)
+                results[row] = {"error": str(error)}
+        for row, outcome in zip(texts, self._redactor.outcomes(texts.values()), strict=True):
+            results[row] = outcome.result.to_dict() if outcome.result else {"error": outcome.error}
+        return _extend(table.drop_columns(self._column), self._prefix, _REDACTED, results)
 
 
 def _table(batch: Any, prefix: str, added: Mapping[str, pa.DataType]) -> pa.Table:
-    """Any of Ray's batch formats as Arrow, which alone can say the type of an empty list."""
+    """Convert any of Ray's batch formats to Arrow, which alone can say the type of an empty list."""
     if isinstance(batch, Mapping):
-        batch = pa.table({name: list(v) if getattr(v, "ndim", 1) > 1 else v for name, v in batch.items()})
+        batch = pa.table({name: _column(values) for name, values in batch.items()})
     elif not isinstance(batch, pa.Table):
         batch = pa.Table.from_pandas(batch, preserve_index=False).replace_schema_metadata()
     if taken := [prefix + name for name in added if prefix + name in batch.column_names]:
         raise ValueError(f"the data set already has a column {taken[0]!r}; give the new ones a prefix=")
     return batch
+
+
+def _column(values: Any) -> Any:
+    """Arrow takes an array of two or more dimensions only as a list of its rows."""
+    return list(values) if getattr(values, "ndim", 1) > 1 else values
 
 
 def _extend(

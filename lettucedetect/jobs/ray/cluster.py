@@ -4,16 +4,14 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
-from typing import NamedTuple
-from unittest.mock import patch
+from typing import Any, NamedTuple
 
 import torch
 
 from lettucedetect import checks
-from lettucedetect.schema import Json
 
 # Ray reads these as it is imported or started, and its processes inherit them.
 _LOCAL = {
@@ -29,16 +27,18 @@ class Pool(NamedTuple):
     """How many workers to run, and Ray's options for each."""
 
     size: int
-    resources: Json
+    resources: dict[str, Any]
 
 
 def import_ray(address: str) -> ModuleType:
-    """Ray settles on its address as it is imported, so a local job has to be the first to import it."""
-    if address == "local" and "ray" in sys.modules and os.environ | _LOCAL != os.environ:
+    """Import Ray. It settles on its address as it is imported, so a local job has to import it first."""
+    is_set = all(os.environ.get(name) == value for name, value in _LOCAL.items())
+    if address == "local" and "ray" in sys.modules and not is_set:
         raise RuntimeError(
             "--ray local cannot keep Ray on loopback once it has been imported in this process"
         )
-    os.environ.update(_LOCAL if address == "local" else {})
+    if address == "local":
+        os.environ.update(_LOCAL)
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Each Ray Data actor pool logs a false alarm.
     checks.extra("ray.data", "ray")
     return sys.modules["ray"]
@@ -48,13 +48,21 @@ def import_ray(address: str) -> ModuleType:
 def connect(
     address: str, workers: int, cpus_per_worker: int | None = None, gpus_per_worker: float = 0
 ) -> Iterator[Pool]:
+    """Start or join Ray for the length of a job, and yield what its workers are to be given.
+
+    Args:
+        address: "local", "auto" or a cluster's address.
+        workers: How many copies of the model to run.
+        cpus_per_worker: By default 1, or with "local" an equal share.
+        gpus_per_worker: It can be a fraction.
+    """
     if gpus_per_worker:
         checks.positive_number("--gpus-per-worker", gpus_per_worker)
     ray, is_local = import_ray(address), address == "local"
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     if is_local:
         usual = {name: os.environ.get(name, os.environ.get(name.upper(), "")) for name in _NO_HTTP}
-        with patch.dict(os.environ, _NO_HTTP):
+        with _environment_with(_NO_HTTP):
             ray.init("local", include_dashboard=False, runtime_env={"env_vars": usual}, **quiet)
     else:
         ray.init(address, **quiet)
@@ -73,13 +81,26 @@ def connect(
         ray.shutdown()
 
 
-def claim_resources() -> Json:
-    """In a Ray worker: use a thread for each of its CPUs, and return the ``device`` argument to load with."""
+@contextmanager
+def _environment_with(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set variables for the processes that are started meanwhile, and then restore the whole environment."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def claim_resources() -> dict[str, Any]:
+    """In a Ray worker, use a thread for each of its CPUs, and return the ``device`` argument to load with."""
     ray = sys.modules.get("ray")
     if not ray or not ray.is_initialized() or not ray.get_runtime_context().get_actor_id():
         return {}
-    given = ray.get_runtime_context().get_assigned_resources()
-    threads = max(1, int(given.get("CPU", 1)))
+    assigned = ray.get_runtime_context().get_assigned_resources()
+    threads = max(1, int(assigned.get("CPU", 1)))
     torch.set_num_threads(threads)
-    os.environ["RAYON_NUM_THREADS"] = str(threads)  # The tokenizer's.
+    os.environ["RAYON_NUM_THREADS"] = str(threads)  # The tokenizer reads this.
     return {"device": "cuda" if ray.get_gpu_ids() else "cpu"}
