@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lettucedetect import TransformerDetector
 from lettucedetect.files.answers import AnswerFile
 from lettucedetect.inputs import context_example, conversation_example, prompt_example
 from lettucedetect.passages import trace_evidence
@@ -251,3 +252,32 @@ def test_data_that_holds_itself_or_is_too_deep_is_refused():
     for passage in loop, deep:
         with pytest.raises(InputError, match="passage 1 cannot be read"):
             read([passage])
+
+
+@pytest.fixture(scope="module")
+def starter():
+    return TransformerDetector("starter", device="cpu")
+
+
+VOUCHER = "You also have a 20 euro voucher for your next order."
+SHIPPED = [
+    {"role": "system", "content": "Order 77 has shipped."},
+    {"role": "user", "content": "Where is it?"},
+]
+REPEATED = [*SHIPPED, {"role": "assistant", "content": VOUCHER}, {"role": "user", "content": "Really?"}]
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    ("context", "question", "answer", "is_flagged"),
+    [
+        (ORDER, "Has order A-1 shipped?", "Order A-1 has shipped.", False),
+        (POLICY, "When was the refund policy updated?", "It was updated on 2025-03-02.", False),
+        (json.dumps(CONTACT), "Who is the contact?", "The contact in Zürich is José Núñez.", False),
+        ([], SHIPPED, VOUCHER, True),
+        ([], REPEATED, VOUCHER, True),
+        ("The order has shipped.", OPENAI[1:4], "Order 5521 has shipped.", False),
+    ],
+)
+def test_the_starter_on_these_sources(starter, context, question, answer, is_flagged):
+    assert bool(starter.predict(context, answer, question, "spans")) == is_flagged
