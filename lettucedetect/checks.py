@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import json
+import math
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
@@ -28,28 +29,33 @@ class _Versioned(msgspec.Struct):
 
 
 def whole_number(name: str, value: object, least: int = 0) -> int:
+    """Return the value as an int, or raise if it is not a whole number of at least ``least``."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}")
     return int(value)
 
 
 def positive_int(name: str, value: object) -> int:
+    """Return the value as an int, or raise if it is not a whole number above 0."""
     return whole_number(name, value, 1)
 
 
 def positive_number(name: str, value: object) -> float:
+    """Return the value as a float, or raise if it is not a finite number above 0."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < float("inf"):
         raise ValueError(f"{name} must be a number above 0, got {value!r}")
     return float(value)
 
 
 def probability(name: str, value: object) -> float:
+    """Return the value as a float, or raise if it is not a number from 0 to 1."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise ValueError(f"{name} must be a number in the range [0, 1], got {value!r}")
     return float(value)
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    """Return the value, or raise if it is not one of the choices."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
     return value
@@ -77,17 +83,20 @@ def text(name: str, value: object, max_chars: float = float("inf"), field: str |
 def _kind(value: object) -> str:
     if isinstance(value, str):
         return "a string"
-    is_nan = isinstance(value, float) and value != value
-    return "None" if value is None else "NaN" if is_nan else type(value).__name__
+    if value is None:
+        return "None"
+    if isinstance(value, float) and math.isnan(value):
+        return "NaN"
+    return type(value).__name__
 
 
 def encodable(text: str) -> str:
-    """A lone surrogate has no UTF-8 form. One character stands in for each, so that offsets hold."""
+    """Replace each lone surrogate, which has no UTF-8 form, by one character, so that offsets hold."""
     return _SURROGATE.sub("\ufffd", text)
 
 
 def gold_spans(labels: object, answer: str, where: str = "") -> list[tuple[int, int]]:
-    """The (start, end) of each label."""
+    """Return the start and end of each label, which must lie in the answer. ``where`` begins each error."""
     spans = []
     for label in ordered(f"{where}the labels", labels):
         edges: list[Any] = [label.get("start"), label.get("end")] if isinstance(label, Mapping) else [None]
@@ -104,7 +113,7 @@ def gold_spans(labels: object, answer: str, where: str = "") -> list[tuple[int, 
 
 
 def shaped(value: object, shape: type[T], what: str, error: type[ValueError] = ValueError) -> T:
-    """Parsed JSON as ``shape``, less any keys that the shape lacks."""
+    """Check parsed JSON and return it as ``shape``, without any keys that the shape lacks."""
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as cause:
@@ -117,8 +126,9 @@ def stored(path: Path, shape: type[T], newest: int) -> T:
         record = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot read {path}: {getattr(error, 'reason', error)}") from None
-    if (found := shaped(record, _Versioned, str(path)).format) > newest:
-        raise ValueError(f"{path} has format {found}, which needs a newer lettucedetect")
+    version = shaped(record, _Versioned, str(path)).format
+    if version > newest:
+        raise ValueError(f"{path} has format {version}, which needs a newer lettucedetect")
     return shaped(record, shape, str(path))
 
 

@@ -163,7 +163,7 @@ def _is_part(value: object) -> bool:
         return isinstance(field_of(value, "text"), str)
     if kind in _SOURCE_PARTS:
         return _has(value, "content") or _has(value, "source")
-    return kind in _MEDIA_PARTS and not _has(value, "name") and not _has(value, "title")
+    return kind in _MEDIA_PARTS and not field_of(value, "name") and not field_of(value, "title")
 
 
 def _part_text(part: object) -> str:

@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 @dataclass
 class Outcome(Generic[T]):
-    """A result and its score, or an error. ``gave_up`` means that the error is no fault of this row."""
+    """What became of one row: a result and its score, or an error.
+
+    ``notes`` become warnings. ``gave_up`` means that the error is no fault of this row.
+    """
 
     result: T | None = None
     score: float = 0.0
@@ -31,7 +34,7 @@ class Outcome(Generic[T]):
 
 
 def warn_of(outcomes: Iterable[tuple[int, Outcome[T]]]) -> None:
-    """One warning for each kind of note, which names all the rows that have it."""
+    """Issue one warning for each kind of note, and name in it all the rows that have it."""
     noted: dict[str, list[int]] = {}
     for row, outcome in outcomes:
         for note in outcome.notes:
@@ -41,7 +44,10 @@ def warn_of(outcomes: Iterable[tuple[int, Outcome[T]]]) -> None:
 
 
 def results_of(outcomes: Sequence[Outcome[T]], shown: Sequence[object] | None = None) -> list[Any]:
-    """The results, or ``shown`` in their place. An error holds those of the rows that did not fail."""
+    """Return what each row asked for, or ``shown`` in its place, and warn of the rows' notes.
+
+    If a row failed, this raises a `PredictionError` that holds the results of the others.
+    """
     warn_of(enumerate(outcomes))
     results = list(shown or (outcome.as_requested() for outcome in outcomes))
     if failures := {row: outcome.error for row, outcome in enumerate(outcomes) if outcome.error}:
@@ -51,5 +57,5 @@ def results_of(outcomes: Sequence[Outcome[T]], shown: Sequence[object] | None = 
 
 
 def best_confidence(spans: Iterable[Span]) -> float:
-    """The score where there are no token probabilities: the best span's confidence, 1 if it has none."""
+    """Score an answer by its most confident span. A span that has no confidence counts as 1."""
     return max((span.get("confidence", 1.0) for span in spans), default=0.0)

@@ -1,4 +1,4 @@
-"""The shapes of results, errors and warnings. Standard library only."""
+"""The shapes of results, errors and warnings. This module uses only the standard library."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NotRequired, TypedDict
@@ -30,7 +30,10 @@ class Span(TypedDict):
 
 
 class Evidence(TypedDict):
-    """A source sentence or field, with ``text == passages[passage][start:end]``. A prompt is passage 0."""
+    """A sentence or field of a source, with ``text == passages[passage][start:end]``. A prompt is passage 0.
+
+    For a passage that is an object, the offsets are into its text, or into the value that ``field`` names.
+    """
 
     passage: int
     start: int
@@ -77,7 +80,7 @@ def name_rows(rows: Iterable[int]) -> str:
     ordered = sorted(rows)
     named = ", ".join(map(str, ordered[:_ROWS_NAMED]))
     rest = f" and {len(ordered) - _ROWS_NAMED} more" if len(ordered) > _ROWS_NAMED else ""
-    return f"row{'s' * (len(ordered) > 1)} {named}{rest}"
+    return f"rows {named}{rest}" if len(ordered) > 1 else f"row {named}"
 
 
 class BadInput(Exception):

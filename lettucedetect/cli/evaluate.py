@@ -9,13 +9,14 @@ import json
 import sys
 from collections.abc import Iterable
 from itertools import islice
+from typing import Any
 
 from lettucedetect.cli import options as shared
 from lettucedetect.cli import score
 from lettucedetect.cli.terminal import harmless, say, write
 from lettucedetect.files.answers import Item
 from lettucedetect.files.results import read_run
-from lettucedetect.schema import Json, Result
+from lettucedetect.schema import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Measure the results against the labels, print the figures, and return the exit code."""
     from lettucedetect.evaluation import thresholds
     from lettucedetect.evaluation.labels import Evaluation, join
     from lettucedetect.evaluation.report import check_report, sum_up
@@ -60,27 +62,30 @@ def run(options: argparse.Namespace) -> int:
 
     for row, cause in islice(evaluation.errors.items(), 10):
         say(f"error: row {row}: {cause}")
-    found = evaluation.to_json()
-    tables = [table(name, figures) for name, figures in [("All", found), *found.get("groups", {}).items()]]
-    if (targets := (options.target_precision, options.target_recall)) != (None, None):
-        threshold = found["suggested_threshold"] = thresholds.suggest(evaluation, *targets)
-        found["at_suggested_threshold"] = (
-            None if threshold is None else thresholds.figures_at(evaluation, threshold)
-        )
-        tables.append(_suggestion(found, *targets))
-    write(json.dumps(found, indent=2) if options.json else harmless("\n\n".join(tables)), sys.stdout)
-    return int(bool(evaluation.errors))
+    figures = evaluation.to_json()
+    tables = [table("All", figures)]
+    tables += [table(name, group) for name, group in figures.get("groups", {}).items()]
+    targets = (options.target_precision, options.target_recall)
+    if targets != (None, None):
+        threshold = thresholds.suggest(evaluation, *targets)
+        suggested = None if threshold is None else thresholds.figures_at(evaluation, threshold)
+        figures |= {"suggested_threshold": threshold, "at_suggested_threshold": suggested}
+        tables.append(_suggestion(figures, *targets))
+    write(json.dumps(figures, indent=2) if options.json else harmless("\n\n".join(tables)), sys.stdout)
+    return 1 if evaluation.errors else 0
 
 
-def _suggestion(found: Json, precision: float | None, recall: float | None) -> str:
+def _suggestion(figures: dict[str, Any], precision: float | None, recall: float | None) -> str:
     targets = {"precision": precision, "recall": recall}
     wanted = " and ".join(f"{name} {target:g}" for name, target in targets.items() if target is not None)
-    if not (there := found["at_suggested_threshold"]):
-        return f"No threshold reaches {wanted} on these {found['rows']:,} answers."
-    gives = " and ".join(f"{name} {_figure(there[name], there['intervals'][name])}" for name in targets)
+    if not (suggested := figures["at_suggested_threshold"]):
+        return f"No threshold reaches {wanted} on these {figures['rows']:,} answers."
+    gives = " and ".join(
+        f"{name} {_figure(suggested[name], suggested['intervals'][name])}" for name in targets
+    )
     return (
-        f"For {wanted}, use --threshold {found['suggested_threshold']}. "
-        f"It flags {there['flagged']:,} of these {found['rows']:,} answers, with {gives}."
+        f"For {wanted}, use --threshold {figures['suggested_threshold']}. "
+        f"It flags {suggested['flagged']:,} of these {figures['rows']:,} answers, with {gives}."
     )
 
 
@@ -88,7 +93,8 @@ def _figure(value: float | None, interval: list[float]) -> str:
     return "undefined" if value is None else "{:.3f} ({:.3f}-{:.3f})".format(value, *interval)
 
 
-def table(title: str, figures: Json) -> str:
+def table(title: str, figures: dict[str, Any]) -> str:
+    """Lay out the figures of all rows, or of one group, for a terminal."""
     left_out = f", and {figures['errors']:,} left out with errors" if figures["errors"] else ""
     left_out += f", and {figures['empty']:,} left out as empty" if figures["empty"] else ""
     lines = [

@@ -38,12 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"choose a command from {', '.join(COMMANDS)}, or give --context and --answer")
     command.add_arguments(parser)
     options, unknown = parser.parse_known_args(arguments)
+    if unknown and command in (redact, restore):  # The unknown argument may be the private text itself.
+        parser.error("an unknown option, or text out of place; put text last, after --")
     if unknown:
-        # An unknown argument of redact may be the text itself.
-        private = "an unknown option, or text out of place; put text last, after --"
-        parser.error(
-            private if command in (redact, restore) else f"unrecognized arguments: {' '.join(unknown)}"
-        )
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
 
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
@@ -59,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(str(error))
         except KeyboardInterrupt:
             can_resume = hasattr(options, "resume") and options.output
-            say("interrupted" + "; --resume finishes the job" * bool(can_resume))
+            say("interrupted; --resume finishes the job" if can_resume else "interrupted")
             return 130
         except BrokenPipeError:  # The reader, such as head, has seen enough.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -4,12 +4,12 @@ import argparse
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from lettucedetect import checks
 from lettucedetect.cli.terminal import say
 from lettucedetect.files.answers import AnswerFile
 from lettucedetect.prompts import LANGUAGES
-from lettucedetect.schema import Json
 
 ENCODING = "of a text file (default: as detected)"
 _PRECISIONS = ("fp32", "auto", "int8", "bf16", "fp16")
@@ -17,29 +17,38 @@ _ROLES = ("prompt", "context", "question", "answer", "id", "labels")
 
 
 def count(text: str) -> int:
+    """Read a whole number of at least 1."""
     return checks.positive_int("it", int(text))
 
 
 def fraction(text: str) -> float:
+    """Read a number from 0 to 1."""
     return checks.probability("it", float(text))
 
 
 def temperature(text: str) -> float | str:
+    """Read a temperature. "none" stays a word, since None means that a flag was not given."""
     return "none" if text.lower() == "none" else float(text)
 
 
 def taxonomy(text: str) -> object:
-    """A JSON file of labels, or names with commas between them."""
+    """Read a JSON file of labels, or names with commas between them."""
     try:
         return json.loads(Path(text).read_bytes()) if text.endswith(".json") else text.split(",")
     except OSError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def flag(help: str, type: Callable[[str], object] = str, metavar: str | None = None, **more: object) -> Json:
+def flag(
+    help: str, type: Callable[[str], object] = str, metavar: str | None = None, **more: object
+) -> dict[str, Any]:
+    """Return the keywords of ``add_argument`` for one flag. A flag of type bool takes no value."""
     if type is bool:
         return {"help": help, "action": "store_const", "const": True, **more}
-    metavar = metavar or ("N" if type is count else "0..1" if type is fraction else None)
+    if metavar is None and type is count:
+        metavar = "N"
+    elif metavar is None and type is fraction:
+        metavar = "0..1"
     return {"help": help, "type": type, "metavar": metavar, **more}
 
 
@@ -59,6 +68,12 @@ TEMPLATES = {
     "--lang": flag("the language of the prompt templates (default: en)", choices=list(LANGUAGES)),
     "--templates": flag("your own prompt templates", metavar="FOLDER"),
 }
+RULES: dict[str, dict[str, Any]] = {
+    "--rules": {
+        "help": "check citations, literals and worked figures by rule (default: as the model records)",
+        "action": argparse.BooleanOptionalAction,
+    },
+}
 _DETECTOR = {
     "detector": {
         **TEMPLATES,
@@ -72,10 +87,7 @@ _DETECTOR = {
         "--threshold": flag(
             "flag tokens with a higher probability (default: the model's, else 0.5)", fraction
         ),
-        "--rules": {
-            "help": "check citations, literals and worked figures by rule (default: as the model records)",
-            "action": argparse.BooleanOptionalAction,
-        },
+        **RULES,
         "--max-length": flag("the most tokens in a row (default: 4096)", count),
         "--chunk-merge": flag("which probability wins over chunks (default: min)", choices=["min", "max"]),
         "--taxonomy-head": flag("the encoder that types spans", metavar="MODEL"),
@@ -98,18 +110,20 @@ _DETECTOR = {
 }
 
 
-def add_flags(group: argparse._ActionsContainer, flags: dict[str, Json]) -> None:
+def add_flags(group: argparse._ActionsContainer, flags: dict[str, dict[str, Any]]) -> None:
+    """Add each flag of a table such as `ENGINE`."""
     for name, settings in flags.items():
         group.add_argument(name, **settings)
 
 
-def given(options: argparse.Namespace, flags: dict[str, Json]) -> Json:
-    """The constructor arguments that these flags have set."""
+def given(options: argparse.Namespace, flags: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Return the constructor arguments that these flags have set."""
     names = (settings.get("dest", name[2:].replace("-", "_")) for name, settings in flags.items())
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}
 
 
 def add_model(group: argparse._ActionsContainer) -> None:
+    """Add --model and --method."""
     group.add_argument(
         "--model", help="a Hugging Face id, a folder or 'starter'; with --method llm, the judge's name"
     )
@@ -117,6 +131,7 @@ def add_model(group: argparse._ActionsContainer) -> None:
 
 
 def add_detector(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of both detectors, in groups."""
     for title, flags in _DETECTOR.items():
         group = parser.add_argument_group(title if title == "detector" else f"with --method {title}")
         if title == "detector":
@@ -125,14 +140,18 @@ def add_detector(parser: argparse.ArgumentParser) -> None:
         add_flags(group, flags)
 
 
-def detector_arguments(options: argparse.Namespace) -> Json:
-    """The arguments of `HallucinationDetector`. A flag that would do nothing is a usage error."""
+def detector_arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """Return the arguments of `HallucinationDetector`. A flag that would do nothing is a usage error."""
     other = "llm" if options.method == "transformer" else "transformer"
     for name, settings in _DETECTOR[other].items():
         if given(options, {name: settings}):
             raise argparse.ArgumentError(None, f"{name} needs --method {other}")
     arguments = given(options, _DETECTOR["detector"] | _DETECTOR[options.method])
-    if other == "llm" and "include_taxonomy" in arguments and "taxonomy_head" not in arguments:
+    if (
+        options.method == "transformer"
+        and "include_taxonomy" in arguments
+        and "taxonomy_head" not in arguments
+    ):
         raise argparse.ArgumentError(None, "--include-taxonomy needs --taxonomy-head or --method llm")
     if arguments.get("temperature") == "none":
         arguments["temperature"] = None
@@ -142,12 +161,14 @@ def detector_arguments(options: argparse.Namespace) -> Json:
 
 
 def add_existing(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that say what to do with an output that exists."""
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--resume", action="store_true", help="finish an interrupted output")
     existing.add_argument("--overwrite", action="store_true", help="replace existing outputs")
 
 
 def add_input(parser: argparse.ArgumentParser, grouping: str, nargs: str | None = None) -> None:
+    """Add the input and the flags that say how to read it. ``grouping`` is the help of --group-by."""
     parser.add_argument(
         "input",
         nargs=nargs,
@@ -166,6 +187,7 @@ def add_input(parser: argparse.ArgumentParser, grouping: str, nargs: str | None 
 
 
 def columns(options: argparse.Namespace) -> dict[str, str | None]:
+    """Return the column that the flags name for each role, or None."""
     return {role: getattr(options, f"{role}_column") for role in _ROLES}
 
 

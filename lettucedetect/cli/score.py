@@ -41,6 +41,7 @@ def _add_ray(parser: argparse.ArgumentParser) -> None:
 
 
 def add_job(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that score and evaluate share."""
     parser.add_argument("-o", "--output", metavar="OUT.jsonl", help="save the results, one line a row")
     parser.add_argument("--report", metavar="OUT.html", help="write a report to read in a browser")
     parser.add_argument(
@@ -52,6 +53,7 @@ def add_job(parser: argparse.ArgumentParser) -> None:
 
 
 def run_job(options: argparse.Namespace, needs: tuple[str, ...], listener: Listener) -> Summary:
+    """Score the input here or on Ray. ``needs`` has the roles that it must have columns for."""
     from lettucedetect.jobs.score import Job
     from lettucedetect.jobs.scorer import LocalScorer
     from lettucedetect.models.inference import HallucinationDetector
@@ -75,6 +77,7 @@ def run_job(options: argparse.Namespace, needs: tuple[str, ...], listener: Liste
 
 
 def _check_ray(options: argparse.Namespace) -> None:
+    """Refuse flags that don't fit together, and import Ray before anything else can."""
     problems: dict[str, object] = {
         "--workers, --cpus-per-worker and --gpus-per-worker need --ray": shared.given(options, _WORKERS)
     }
@@ -96,6 +99,7 @@ def _check_ray(options: argparse.Namespace) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Score the file, sum it up, and return the exit code."""
     options.output = None if options.output == "-" else options.output
     _check_ray(options)
     summary = run_job(options, ("source",), _Display(saved=bool(options.output)))
@@ -113,6 +117,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 class _Display:
+    """Shows results as they come: flagged answers on a terminal, and JSON lines in a pipe."""
+
     def __init__(self, saved: bool) -> None:
         self.saved, self.errors, self.flagged = saved, 0, 0
 

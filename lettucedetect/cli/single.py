@@ -16,10 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--context", required=True, help="a file, - or text; blank lines part its passages")
     parser.add_argument("--answer", required=True, help="a file, - or text")
     parser.add_argument("--question")
+    shared.add_flags(parser, shared.RULES)
     parser.add_argument("--format", choices=["spans", "tokens", "sentences"], default="spans")
 
 
 def run(options: argparse.Namespace) -> int:
+    """Check the one answer, and print the result."""
     from lettucedetect.models.inference import HallucinationDetector
 
     if options.context == options.answer == "-":
@@ -33,6 +35,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _read(flag: str, value: str) -> str:
+    """Read a file or standard input, or else take the value as the text itself."""
     if value == "-" or (os.path.exists(value) and not os.path.isdir(value)):
         return read_text(value).replace("\r\n", "\n")
     if re.fullmatch(r"\S+\.[A-Za-z]\w{0,4}|\S*[/\\]\S*", value):

@@ -13,6 +13,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def harmless(text: str) -> str:
+    """Spell out the characters that would control a terminal or reorder its text."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -33,6 +34,7 @@ def say(message: str) -> None:
 
 
 def highlight(answer: str, spans: Iterable[Span]) -> str:
+    """Mark the spans in the answer, in colour or with brackets."""
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     on, off = ("[[", "]]") if plain else ("\x1b[1;4;31m", "\x1b[0m")
     shown, at = "", 0

@@ -1,16 +1,27 @@
 """Build a detector from the name of its method."""
 
-from importlib import import_module
 from typing import Any
 
 from lettucedetect.detectors.base import BaseDetector
 
-METHODS = {"transformer": "TransformerDetector", "llm": "LLMDetector"}
+METHODS = ("transformer", "llm")
 
 
 def make_detector(method: str, **kwargs: Any) -> BaseDetector:
-    """Build the detector for ``method``, passing ``kwargs`` on unchanged."""
-    if method not in METHODS:
-        note = " (not provided by this rework)" if method == "rag_fact_checker" else ""
-        raise ValueError(f"Unknown detector method: {method!r}{note}. Use one of: {', '.join(METHODS)}")
-    return getattr(import_module(f"{__package__}.{method}"), METHODS[method])(**kwargs)
+    """Build a detector.
+
+    Args:
+        method: ``"transformer"`` or ``"llm"``.
+        **kwargs: The arguments of `TransformerDetector` or `LLMDetector`, which are passed on unchanged.
+    """
+    # Each is imported only when it is wanted, so that the judge never loads torch.
+    if method == "transformer":
+        from lettucedetect.detectors.transformer import TransformerDetector
+
+        return TransformerDetector(**kwargs)
+    if method == "llm":
+        from lettucedetect.detectors.llm import LLMDetector
+
+        return LLMDetector(**kwargs)
+    note = " (not provided by this rework)" if method == "rag_fact_checker" else ""
+    raise ValueError(f"Unknown detector method: {method!r}{note}. Use one of: {', '.join(METHODS)}")
