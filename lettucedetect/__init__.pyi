@@ -14,6 +14,8 @@ from .redaction.redactor import redact as redact
 from .redaction.results import DecodeOptions as DecodeOptions
 from .redaction.results import RedactionResult as RedactionResult
 from .redaction.vault import Vault as Vault
+from .schema import InputError as InputError
+from .schema import InputTypeError as InputTypeError
 from .schema import PredictionError as PredictionError
 from .schema import RowWarning as RowWarning
 from .serving.detector import AsyncDetector as AsyncDetector

@@ -16,8 +16,6 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from lettucedetect.detectors.base import job_outcomes
-
 CONTROLS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "<|endoftext|>"]
 PAD, UNK, CLS, SEP = range(4)
 WORDS = "sky is blue it red paris big cafe the a green evidence claim filler passage hi ada test bob".split()  # noqa: SIM905
@@ -208,7 +206,3 @@ def tagger(tags, names=BIOES, tokenizer=TOKENIZER):
     spy = Spy(lambda ids: table[ids])
     spy.config = SimpleNamespace(id2label=dict(enumerate(names)))
     return spy
-
-
-def outcomes(detector, examples, request):
-    return job_outcomes(detector, examples, request)

@@ -131,7 +131,7 @@ def test_the_card_that_holds_the_tensors_is_asked_for_flash_attention(mocker):
         current.pop()
 
     mocker.patch("torch.cuda.device_of", device_of)
-    mocker.patch("torch.backends.cuda.can_use_flash_attention", lambda _: current[0] is like)
+    mocker.patch("torch.backends.cuda.can_use_flash_attention", side_effect=lambda _: current[0] is like)
     with torch.inference_mode():
         assert varlen.kernel_for(like, 64) is not None
 

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 import torch
 
-from lettucedetect.detectors.base import Request
+from lettucedetect.detectors.request import Request
 from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.backends.read_once import ReadOnce
 from lettucedetect.engine.memory import Memory
 from lettucedetect.engine.rows import encoder_for
 from lettucedetect.inputs import Context, Example
+from lettucedetect.models.entry import run_detector
 from tests import fakes
 
 ENCODER = encoder_for(fakes.TOKENIZER)
@@ -112,7 +113,7 @@ def test_a_memory_makes_later_checks_cost_only_the_answer(detect, embedded):
     detector, memory = detect(fakes.tiny_model(read_once=True)), Memory()
 
     def check(answer):
-        (outcome,) = fakes.outcomes(
+        (outcome,) = run_detector(
             detector, [Example(Context(LONG, "hi"), answer)], Request("tokens", memory=memory)
         )
         return fakes.probs([outcome.result])

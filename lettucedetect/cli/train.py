@@ -61,9 +61,9 @@ def run(options: argparse.Namespace) -> int:
     parts = [f"Trained on {result.training_rows:,} rows. At threshold {result.threshold:.2f}:"]
     if result.held_out:
         files = result.held_out["groups"]
-        parts += [
-            table(*own) for own in [("Held out", result.held_out), *[*files.items()] * (len(files) > 1)]
-        ]
+        parts.append(table("Held out", result.held_out))
+        if len(files) > 1:
+            parts += [table(name, figures) for name, figures in files.items()]
     else:  # A finished folder that has no intervals.
         parts += [f"example F1 {result.example_f1:.3f}, span F1 {result.span_f1:.3f}, on held-out rows"]
     write(harmless("\n\n".join(parts)), sys.stdout)

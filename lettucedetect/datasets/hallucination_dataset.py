@@ -10,6 +10,7 @@ from transformers import BatchEncoding, PreTrainedTokenizerBase
 from lettucedetect import checks
 from lettucedetect.datasets.samples import HallucinationData, HallucinationSample
 from lettucedetect.engine.rows import encoder_for
+from lettucedetect.schema import BadInput
 
 __all__ = ["HallucinationData", "HallucinationDataset", "HallucinationSample"]
 
@@ -40,6 +41,9 @@ class HallucinationDataset(Dataset[dict[str, torch.Tensor]]):
             encoding, labels, offsets, first = self.prepare_tokenized_input(
                 self.tokenizer, sample.prompt, sample.answer, self.max_length
             )
+        except BadInput as error:
+            error.row = index
+            raise
         except (TypeError, ValueError) as error:
             raise type(error)(f"row {index}: {error}") from None
         labels[first:] = [

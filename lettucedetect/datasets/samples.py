@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from lettucedetect.schema import Json
-
 
 @dataclass
 class HallucinationSample:
@@ -13,7 +11,7 @@ class HallucinationSample:
 
     prompt: str
     answer: str
-    labels: list[Json]
+    labels: list[dict[str, Any]]
     split: str
     task_type: str
     dataset: str
@@ -23,18 +21,18 @@ class HallucinationSample:
     subcategory: str | None = None
     context: Any = None
     question: str | None = None
-    metadata: Json = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
 
-    def to_json(self) -> Json:
+    def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, json_dict: Json) -> "HallucinationSample":
+    def from_json(cls, json_dict: dict[str, Any]) -> "HallucinationSample":
         """Build a sample from parsed JSON. Keys that are no field are passed over."""
         if missing := [given.name for given in fields(cls)[:5] if given.name not in json_dict]:
             raise ValueError(f"the sample has no {', '.join(missing)}")
         known = {f.name: json_dict[f.name] for f in fields(cls) if f.name in json_dict}
-        defaults: Json = {"dataset": "unknown", "language": "en"}
+        defaults: dict[str, Any] = {"dataset": "unknown", "language": "en"}
         return cls(**defaults | known)
 
 
@@ -44,11 +42,11 @@ class HallucinationData:
 
     samples: list[HallucinationSample]
 
-    def to_json(self) -> list[Json]:
+    def to_json(self) -> list[dict[str, Any]]:
         return [sample.to_json() for sample in self.samples]
 
     @classmethod
-    def from_json(cls, json_dict: Iterable[Json]) -> "HallucinationData":
+    def from_json(cls, json_dict: Iterable[dict[str, Any]]) -> "HallucinationData":
         samples = []
         for row, value in enumerate(json_dict):
             try:

@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 from inspect import ismethod
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -13,8 +13,8 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from lettucedetect import checks
 from lettucedetect.engine import adapters, loading
 from lettucedetect.engine.loading import Loaded, Loader, Location
-from lettucedetect.engine.models import READ_ONCE, Model, reads_once
-from lettucedetect.schema import Json
+from lettucedetect.engine.models import READ_ONCE, reads_once
+from lettucedetect.wording import option
 
 STARTER = Path(__file__).parent.parent / "starter"
 RECORD = "lettucedetect.json"
@@ -24,7 +24,6 @@ READ_ONCE_THRESHOLD = "read_once_threshold"
 RULES = "hallucination_rules"
 # Older releases don't read a whole checkpoint's record, but they do refuse this as its threshold.
 _TOO_NEW = "format 2, which needs a newer lettucedetect"
-ADVICE = '. The bundled detector, model_path="starter", needs only answerdotai/ModernBERT-base'
 OTHER_WORDING = (
     "{} was trained with the {} of lettucedetect 0.2.3, and ours are worded differently, so its results can "
     "differ; {} takes the old ones"
@@ -33,18 +32,24 @@ OTHER_WORDING = (
 
 def is_published(path: Location) -> bool:
     """By its Hub id, or by a folder that is named after it."""
-    return bool(re.search(r"lettucede(te)?ct-(base|large|mmbert|v2|\d+m)|tinylettuce", str(path), re.IGNORECASE))
+    return bool(
+        re.search(r"lettucede(te)?ct-(base|large|mmbert|v2|\d+m)|tinylettuce", str(path), re.IGNORECASE)
+    )
+
+
+def _starter_advice() -> str:
+    starter = option('model_path="starter"', "--model starter")
+    return f". The bundled detector, {starter}, needs only answerdotai/ModernBERT-base"
 
 
 class DetectorCheckpoint(loading.Checkpoint):
     """With ``merge`` off, an adapter's base comes as it is."""
 
-    advice = ADVICE
-
     def __init__(self, path: Location, options: loading.Options, merge: bool = True) -> None:
         super().__init__(path, options)
         self.path, self._merge = STARTER if path == "starter" else path, merge
         self.adapter_folder: Path | None = None
+        self.advice = _starter_advice()
 
     def _find_adapter(self, loader: Loader) -> None:
         """One on the Hub is downloaded, unless the loader is a stand-in. ``revision`` is then its own."""
@@ -94,15 +99,16 @@ class DetectorCheckpoint(loading.Checkpoint):
         return Loaded(model, untrained, is_ours)
 
 
-def check_labels(model: Model) -> None:
+def check_labels(model: object) -> None:
     labels = getattr(getattr(model, "config", None), "num_labels", None)
     if isinstance(labels, int) and labels != 2:
         raise ValueError(
-            f"the model has {labels} labels, but a detector needs 2: supported and hallucinated{ADVICE}"
+            f"the model has {labels} labels, but a detector needs 2: supported and hallucinated"
+            + _starter_advice()
         )
 
 
-def threshold_of(model: Model) -> float:
+def threshold_of(model: object) -> float:
     """The threshold that training stored with the model, else 0.5."""
     config = getattr(model, "config", None)
     stored = getattr(config, THRESHOLD, None)
@@ -112,7 +118,7 @@ def threshold_of(model: Model) -> float:
     return checks.probability("the model's threshold", stored) if is_given else 0.5
 
 
-def rules_of(model: Model) -> bool:
+def rules_of(model: object) -> bool:
     """Whether the model's record asks for the rules."""
     return getattr(getattr(model, "config", None), RULES, None) is True
 
@@ -125,8 +131,8 @@ class Record(TypedDict, total=False):
     read_once: bool
     rules: bool
     base_digest: str
-    validation: Json
-    run: Json
+    validation: dict[str, Any]
+    run: dict[str, Any]
     files: list[str]
 
 

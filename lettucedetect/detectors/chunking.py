@@ -60,7 +60,7 @@ class Chunker:
                 keep = range(len(answer) + len(self.encoder.closing))
                 rows = [(self.encoder.pair(prompt, answer, keep, question), 0)]
             elif truncate and isinstance(example.source, str):
-                rows = [(self.encoder.truncated_pair(prompt, answer, self.max_length, f"row {index}: "), 0)]
+                rows = [(self.encoder.truncated_pair(prompt, answer, self.max_length, index), 0)]
                 plan.cut.append(index)
             elif len(answer) > room // 2 and source_size * len(answer) > max_product:
                 plan.refused[index] = (

@@ -16,7 +16,7 @@ from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
 from lettucedetect.engine.rows import Encoder, Floats, Row, Tokens, encoder_for
 from lettucedetect.prompts import resolve_taxonomy
-from lettucedetect.schema import Json, PredictionError, Span
+from lettucedetect.schema import PredictionError, Span
 from lettucedetect.wording import option
 
 __all__ = ["TaxonomyTyper", "resolve_taxonomy"]
@@ -66,7 +66,7 @@ class TaxonomyTyper(EngineOwner):
         }
         self._labels = {field: self._embed_labels(labels) for field, labels in self._taxonomy.items()}
 
-    def result_settings(self) -> Json:
+    def result_settings(self) -> dict[str, Any]:
         model = loading.digest(self.model, self.tokenizer)
         return {"model": model, "max_length": self.max_length, **self._taxonomy}
 

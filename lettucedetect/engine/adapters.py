@@ -8,10 +8,10 @@ from pathlib import Path
 import huggingface_hub
 import torch
 from safetensors.torch import load_file
+from transformers import PreTrainedModel
 from transformers.utils import find_adapter_config_file
 
 from lettucedetect.engine.loading import Options
-from lettucedetect.engine.models import Model
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
@@ -63,7 +63,7 @@ class Adapter:
         )
         self._weights = {name.removeprefix(_PREFIX): w for name, w in load_file(folder / WEIGHTS).items()}
 
-    def base_digest(self, model: Model) -> str:
+    def base_digest(self, model: PreTrainedModel) -> str:
         """Tells the base from another of its name, by the first row of each weight that gets an update."""
         found = hashlib.sha256()
         for name in sorted(name for name in self._weights if name.endswith(".lora_A.weight")):
@@ -71,7 +71,7 @@ class Adapter:
         return found.hexdigest()
 
     @torch.no_grad()
-    def merge_into(self, model: Model) -> set[str]:
+    def merge_into(self, model: PreTrainedModel) -> set[str]:
         """Works in place. Returns the names of the weights that it replaced outright."""
         replaced = set()
         for name, value in self._weights.items():

@@ -15,7 +15,6 @@ from lettucedetect.engine.backends import Backend, Batch, privacy_filter
 from lettucedetect.engine.backends.choice import Choice, Chooser, Wanted, is_privacy_filter
 from lettucedetect.engine.backends.read_once import ReadOnce
 from lettucedetect.engine.batching import group_by_length
-from lettucedetect.engine.models import Model
 from lettucedetect.engine.rows import Floats, Row
 from lettucedetect.engine.trees import shared_batches
 
@@ -40,7 +39,7 @@ class Engine:
     max_batch_tokens: int = MAX_BATCH_TOKENS
     output: str = "logits"
     is_automatic: bool = False
-    model: Model = None
+    model: Any = None
     _choose: Chooser = field(default_factory=Chooser, repr=False)
 
     def __post_init__(self) -> None:
@@ -108,7 +107,12 @@ class Engine:
             default_rows = 256 if self.device.type == "cuda" else 16
         return replace(engine, precision=wanted.precision, batch_size=int(self.batch_size or default_rows))
 
-    def as_run(self) -> tuple[Model, str]:
+    @property
+    def shares_readings(self) -> bool:
+        """Whether rows with the same passages cost one reading of them. The stock call reads each anew."""
+        return isinstance(self._choice().backend, ReadOnce)
+
+    def as_run(self) -> tuple[Any, str]:
         """The model with its weights as they are run, and the precision that it really gets."""
         choice, asked = self._choice(), self._wanted().precision
         return choice.padded.model, "fp32" if asked == "int8" and not choice.is_tuned else asked

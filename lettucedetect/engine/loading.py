@@ -19,7 +19,6 @@ from transformers import (
 )
 
 from lettucedetect import checks
-from lettucedetect.engine.models import Model
 
 Location = str | os.PathLike[str]
 Loader = type[AutoModel | AutoModelForTokenClassification | AutoTokenizer]
@@ -54,7 +53,7 @@ def explained(path: Location, advice: str = "") -> Iterator[None]:
 class Loaded(NamedTuple):
     """A model, the names of its weights left random, and whether nobody else has it."""
 
-    model: Model
+    model: Any
     untrained: set[str]
     is_ours: bool
 
@@ -108,7 +107,7 @@ def refuse_untrained(path: Location, missing: set[str], advice: str = "") -> Non
         )
 
 
-def usable_length(model: Model, max_length: int) -> int:
+def usable_length(model: object, max_length: int) -> int:
     """``max_length``, or less where the model has a table of positions that ends sooner."""
     embeddings = getattr(getattr(model, "base_model", None), "embeddings", None)
     table = getattr(embeddings, "position_embeddings", None)
@@ -118,7 +117,7 @@ def usable_length(model: Model, max_length: int) -> int:
     return min(max_length, table.num_embeddings - reserved)
 
 
-def digest(model: Model, tokenizer: PreTrainedTokenizerBase) -> str:
+def digest(model: object, tokenizer: PreTrainedTokenizerBase) -> str:
     """Identifies a model by its contents: a folder can move, and a name can come to mean new weights."""
     found = hashlib.sha256(repr(sorted(tokenizer.get_vocab().items())).encode())
     if isinstance(model, PreTrainedModel):

@@ -31,6 +31,7 @@ class Memory:
         self.parts = parts
         self._reader: object = None
         self._readings: dict[Path, Reading] = {}
+        self._room = _MAX_TOKENS
 
     def recall(self, reader: object, path: Path) -> Reading | None:
         """The reading that this back end made of a part, if it is here."""
@@ -40,5 +41,9 @@ class Memory:
         """Store a reading if there is room. Those that another back end made are dropped."""
         if reader is not self._reader:
             self._reader, self._readings = reader, {}
-        if sum(kept.tokens for kept in self._readings.values()) + reading.tokens <= _MAX_TOKENS:
+        if sum(kept.tokens for kept in self._readings.values()) + reading.tokens <= self._room:
             self._readings[path] = reading
+
+    def forget(self) -> None:
+        """Drop all readings, and keep no more."""
+        self._room, self._readings = 0, {}

@@ -29,7 +29,7 @@ def reads_once(model: object) -> bool:
 class Look:
     """What a model is like now. Every call asks, so its parts are listed only once."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Any) -> None:
         self._model = model
         self._parts = list(model.modules()) if isinstance(model, PreTrainedModel) else []
 
@@ -74,7 +74,7 @@ def _is_library(module: str) -> bool:
     return module.startswith(("transformers.", "torch.nn.modules."))
 
 
-def convert(model: Model, device: torch.device, attention: str, dtype_of: Dtypes) -> None:
+def convert(model: PreTrainedModel, device: torch.device, attention: str, dtype_of: Dtypes) -> None:
     """Ready a model in place. Buffers keep their dtype: rounded rotary frequencies would shift positions."""
     for name, weight in model.named_parameters():
         stored = weight.data
@@ -86,7 +86,7 @@ def convert(model: Model, device: torch.device, attention: str, dtype_of: Dtypes
         model.set_attn_implementation(attention)
 
 
-def view(model: Model, device: torch.device, attention: str, dtype_of: Dtypes) -> Model:
+def view(model: PreTrainedModel, device: torch.device, attention: str, dtype_of: Dtypes) -> PreTrainedModel:
     """What `convert` would give, but with the model left as it is.
 
     That is the model itself if it is ready, and otherwise a copy that shares its hooks and all the weights
@@ -105,7 +105,7 @@ def view(model: Model, device: torch.device, attention: str, dtype_of: Dtypes) -
 
     configs: dict[int, object] = {}
 
-    def shallow(part: Model) -> Model:
+    def shallow(part: Any) -> Any:
         twin = copy.copy(part)
         state = vars(twin)
         state["training"] = False

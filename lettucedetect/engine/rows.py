@@ -15,6 +15,7 @@ from transformers import PreTrainedTokenizerBase
 
 from lettucedetect import checks
 from lettucedetect.engine.memory import Memory
+from lettucedetect.schema import InputError
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
@@ -137,14 +138,15 @@ class Encoder:
             (question_start, question_stop),
         )
 
-    def truncated_pair(self, prompt: Ints, answer: Ints, max_length: int, where: str = "") -> Row:
+    def truncated_pair(self, prompt: Ints, answer: Ints, max_length: int, row: int | None = None) -> Row:
         """A row that keeps the answer and the closing tokens. Only the prompt is cut, from the right."""
         room = max_length - self.pair_overhead - len(answer)
         if room < min(len(prompt), 1):
-            raise ValueError(
-                f"{where}the answer has {len(answer)} tokens, which leaves no room for the prompt in "
+            cause = (
+                f"the answer has {len(answer)} tokens, which leaves no room for the prompt in "
                 f'max_length={max_length}; raise it, or score with overflow="window"'
             )
+            raise InputError(cause, row, "answer")
         return self.pair(prompt[:room], answer, range(len(answer) + len(self.closing)))
 
     @property

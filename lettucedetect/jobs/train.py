@@ -3,8 +3,9 @@
 import os
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import set_seed
@@ -17,16 +18,14 @@ from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.rows import encoder_for
 from lettucedetect.files.answers import AnswerFile
 from lettucedetect.files.streams import Source
-from lettucedetect.schema import Json
 from lettucedetect.training import steps
 from lettucedetect.training.folder import ModelFolder
-from lettucedetect.training.given import checked_weights, digest_of, labelled, pairs_in
-from lettucedetect.training.pairs import hold_out
-from lettucedetect.training.synthetic import make_pairs
+from lettucedetect.training.material import course_for, digest_of, pairs_in
+from lettucedetect.training.pairs import Pair, hold_out
+from lettucedetect.training.settings import Settings, checked_weights
 from lettucedetect.training.validation import validate
 
 _MAX_LENGTH = 4096  # The detector's default, at which validation runs even if training rows are shorter.
-_SHORT_PASSAGES = 300
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class TrainingResult:
     span_f1: float | None
     training_rows: int
     validation_rows: int
-    held_out: Json = field(default_factory=dict, hash=False, repr=False)
+    held_out: dict[str, Any] = field(default_factory=dict, hash=False, repr=False)
 
 
 def train_file(
@@ -73,128 +72,137 @@ def train_file(
     overwrite: bool = False,
     progress: bool = False,
 ) -> TrainingResult:
-    """`lettucedetect train`, from Python: fit ``base`` to the labels in one file or several.
+    """Fit a detector to the labels in one file or several, as `lettucedetect train` does.
 
-    The folder ``output`` then loads as ``model_path``. ``columns`` maps roles (prompt, context, question,
-    answer, labels) to column names, and the other options are the command's flags.
+    Args:
+        source: A file of labelled answers, or a list of them.
+        output: The folder to write. It then loads as ``model_path``.
+        weights: How many times an epoch each file is read. A file of weight 0 is wholly held out.
+        base: A plain encoder or a detector, by id or folder.
+        full: Train every weight, not a low-rank adapter.
+        read_once: Teach a ModernBERT base to read its passages once. A base that already does keeps doing so.
+        synthetic: How many generated pairs to add.
+        listings: Make some of those pairs about made-up business listings.
+        epochs: Passes over the files' rows.
+        learning_rate: Its peak. By default 8e-4, and 3e-5 with ``full``.
+        step_tokens: About how many tokens make one update.
+        validation: The share of each file's rows to hold out.
+        seed: Decides the split, the generated pairs, the order and the first weights.
+        max_length: A training row with more tokens is left out, with a warning.
+        lang: The language of the templates.
+        templates: A folder of your own templates.
+        device: By default CUDA, else MPS, else the CPU.
+        precision: How the products are rounded: ``"auto"``, ``"fp32"``, ``"bf16"`` or ``"int8"``.
+        columns: Maps roles (prompt, context, question, answer, labels) to column names.
+        group_by: The column that tells sources apart.
+        split: The split to read, where the input has several.
+        encoding: The encoding of text files.
+        resume: Go on with a stopped run in ``output``.
+        overwrite: Replace a model or a stopped run in ``output``.
+        progress: Show a bar.
+
+    Returns:
+        The chosen threshold, and the figures on the held-out rows.
     """
     checks.extra("peft", "train")
     from lettucedetect.training.forward import training_precision
     from lettucedetect.training.trainer import fit
-    from lettucedetect.training.weights import Learner
+    from lettucedetect.training.weights import learner_for
 
     sources = [source] if isinstance(source, str | os.PathLike) else list(source)
-    weights = checked_weights(weights, len(sources))
-    rate = (3e-5 if full else 8e-4) if learning_rate is None else learning_rate
-    settings: Json = {
-        "full": bool(full),
-        "synthetic": checks.whole_number("synthetic", synthetic),
-        "epochs": checks.positive_int("epochs", epochs),
-        "learning_rate": checks.positive_number("learning_rate", rate),
-        "step_tokens": checks.positive_int("step_tokens", step_tokens),
-        "validation": checks.probability("validation", validation),
-        "seed": checks.whole_number("seed", seed),
-        "max_length": checks.positive_int("max_length", max_length),
-        "lang": lang,
-        "weights": weights,
-    }
-    if validation == 1 or (validation == 0 and all(weights)):
-        raise ValueError(f"validation must leave rows on both sides, got {validation!r}")
-    device = pick_device(device)
+    default_rate = 3e-5 if full else 8e-4
+    settings = Settings(
+        full=bool(full),
+        synthetic=synthetic,
+        epochs=epochs,
+        learning_rate=default_rate if learning_rate is None else learning_rate,
+        step_tokens=step_tokens,
+        validation=validation,
+        seed=seed,
+        max_length=max_length,
+        lang=lang,
+        weights=checked_weights(weights, len(sources)),
+        listings=bool(synthetic and listings),
+        read_once=bool(read_once),
+        starter=base == "starter",
+    )
     Formatter(lang, templates)  # A bad language or folder fails before the slow part.
-    if device.index:
-        raise ValueError(
-            f"training uses the first GPU; choose another with CUDA_VISIBLE_DEVICES, not {device}"
-        )
+    device = _training_device(device)
     precision = training_precision(precision, device)
     folder = ModelFolder(Path(output), resume, overwrite)
-    settings["listings"] = bool(synthetic and listings) or folder.resumed.get("listings", False)
-    settings["contrasts"] = folder.resumed.get("contrasts", True)
-    roles = {**(columns or {}), "group": group_by}
-    opened = [AnswerFile(own, roles, split, encoding, ("source", "labels")) for own in sources]
-    files = {answers.name: pairs_in(answers) for answers in opened}
-    if len(files) < len(sources):
-        raise ValueError("a file is given twice; give it once, with a higher weight")
-    rng = random.Random(settings["seed"])
-    training, held_out = hold_out(list(files.values()), [validation if own else 1 for own in weights], rng)
+    folder.carry_over(settings)
 
-    set_seed(settings["seed"])
-    # A release may bring another starter. A run from the last one goes on, with its own copy of that.
-    settings["starter"] = base == "starter" and folder.resumed.get("starter", True)
-    resumes_starter = settings["starter"] and bool(folder.resumed)
-    if resumes_starter:
-        learner = Learner(base, full, read_once or folder.resumed["read_once"], folder.resumed["rules"])
-    else:
-        learner = Learner(base, full, read_once or None)
-    settings |= {"read_once": learner.read_once, "rules": learner.rules}
-    if precision == "int8" and (full or not learner.is_fast):
-        raise ValueError("precision='int8' trains only an adapter, on a ModernBERT without dropout")
-    formatter = Formatter(lang, templates, learner.read_once)
+    files = _read_files(sources, {**(columns or {}), "group": group_by}, split, encoding)
+    rng = random.Random(settings.seed)
+    shares = [settings.validation if weight else 1 for weight in settings.weights]
+    training, held_out = hold_out(list(files.values()), shares, rng)
+
+    set_seed(settings.seed)
+    learner = learner_for(base, settings, precision, is_resumed=bool(folder.resumed))
     if any(os.path.realpath(output) == os.path.realpath(used) for used in learner.reads):
         raise ValueError(f"{output} is the base model, which is never overwritten")
-    chunker = Chunker(encoder_for(learner.tokenizer), min(max_length, learner.max_positions), formatter)
-    if folder.resumed and base != "starter":
-        folder.resumed["starter"] = False  # The base's digest tells whether it is the same.
-    start = folder.resumed["base"] if resumes_starter else learner.digest
-    if settings["contrasts"]:  # A further stage holds out the same sources, but draws other rows and pairs.
+    # A release may bring another starter. A run from the last one goes on, with its own copy of that.
+    start = folder.resumed["base"] if folder.resumed and settings.starter else learner.digest
+    if settings.contrasts:  # A further stage holds out the same sources, but draws other rows and pairs.
         rng.seed(f"{seed} {start}")
-    real = [
-        labelled(name if len(files) > 1 else "", own, chunker)
-        for name, own in zip(files, training, strict=True)
-    ]
-    if not any(labels.any() for units in real for ((_, labels),) in units):
-        raise ValueError(f"no training row with a labelled span fits in {chunker.max_length} tokens")
-    material = [pair for pairs in training for pair in pairs]
-    made = make_pairs(material, synthetic, rng, settings["listings"], settings["contrasts"])
-    short = steps.label(made, chunker)[0]
-    if settings["contrasts"]:
-        short = steps.distanced(short, rng)
-    if learner.read_once:
-        real = [steps.distanced(steps.packed(units), rng, _SHORT_PASSAGES) for units in real]
-    plan = steps.plan(
-        list(zip(real, weights, strict=True)), short, epochs, step_tokens, rng, learner.read_once
-    )
+    formatter = Formatter(lang, templates, settings.read_once)
+    chunker = Chunker(encoder_for(learner.tokenizer), min(max_length, learner.max_positions), formatter)
+    course = course_for(dict(zip(files, training, strict=True)), chunker, settings, rng)
 
-    pairs = [pair for own in files.values() for pair in own]
-    run = settings | {"base": start, "input": digest_of(pairs), "plan": steps.digest(plan)}
+    run = asdict(settings) | {"base": start, "input": digest_of(files), "plan": steps.digest(course.steps)}
     if folder.is_finished:
         folder.check_same_run(run)
         return TrainingResult(folder.record["threshold"] or 0.5, **folder.record["validation"])
     with folder.start(run):
         fit(
             learner.model,
-            plan,
+            course.steps,
             chunker.encoder.pad_id,
             folder.work,
-            rate,
-            int(seed),
+            settings,
             device,
             precision,
             progress,
         )
-        stored = learner.save(folder.draft)
-        folder.describe(stored)
+        record = learner.save(folder.draft)
+        folder.describe(record)
         # The figures come from the saved files, by the route that users take.
-        length = max(max_length, _MAX_LENGTH)
         detector = TransformerDetector(
             folder.draft,
-            length,
+            max(max_length, _MAX_LENGTH),
             device,
             lang,
             templates=templates,
             precision="int8" if precision == "int8" else "fp32",
             progress=progress,
         )
-        threshold, found = validate(
-            detector, {name: own for name, own in zip(files, held_out, strict=True) if own}
-        )
-        drawn = {id(row) for step in plan for batch in step for row in batch}
-        figures: Json = {
-            "example_f1": found["example"]["f1"],
-            "span_f1": found["span"]["f1"],
-            "training_rows": sum(id(row) in drawn for units in real for unit in units for row in unit),
-            "validation_rows": found["rows"],
-            "held_out": found,
+        threshold, measured = validate(detector, dict(zip(files, held_out, strict=True)))
+        figures: dict[str, Any] = {
+            "example_f1": measured["example"]["f1"],
+            "span_f1": measured["span"]["f1"],
+            "training_rows": course.rows,
+            "validation_rows": measured["rows"],
+            "held_out": measured,
         }
-        folder.publish({"threshold": threshold, "validation": figures, "run": run, **stored})
+        folder.publish({"threshold": threshold, "validation": figures, "run": run, **record})
     return TrainingResult(threshold, **figures)
+
+
+def _training_device(asked: str | torch.device | None) -> torch.device:
+    device = pick_device(asked)
+    if device.index:
+        raise ValueError(
+            f"training uses the first GPU; choose another with CUDA_VISIBLE_DEVICES, not {device}"
+        )
+    return device
+
+
+def _read_files(
+    sources: Sequence[Source], roles: Mapping[str, str | None], split: str | None, encoding: str | None
+) -> dict[str, list[Pair]]:
+    """Each file's pairs, by its name. All files are opened before any is read, so a bad name fails first."""
+    opened = [AnswerFile(source, roles, split, encoding, ("source", "labels")) for source in sources]
+    files = {answers.name: pairs_in(answers) for answers in opened}
+    if len(files) < len(sources):
+        raise ValueError("a file is given twice; give it once, with a higher weight")
+    return files

@@ -5,12 +5,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from lettucedetect import __version__
 from lettucedetect.detectors import checkpoint
 from lettucedetect.engine import adapters
 from lettucedetect.files.outputs import lock
-from lettucedetect.schema import Json
+from lettucedetect.training.settings import Settings
+from lettucedetect.wording import option
 
 _CONFIGS = (adapters.CONFIG, "config.json")  # Either one makes a folder a model.
 
@@ -31,27 +33,43 @@ class ModelFolder:
             raise FileExistsError(f"{path} holds files that training did not write; name a new folder")
         if is_stopped and not (resume or overwrite):
             raise FileExistsError(
-                f"{path} holds a stopped run; use resume=True to finish it, or overwrite=True"
+                f"{path} holds a stopped run; use {option('resume=True')} to finish it, "
+                f"or {option('overwrite=True')}"
             )
         if self.record and not (resume or overwrite):
-            raise FileExistsError(f"{path} holds a trained model; use overwrite=True to replace it")
+            raise FileExistsError(
+                f"{path} holds a trained model; use {option('overwrite=True')} to replace it"
+            )
         self.is_finished = bool(self.record) and resume and not is_stopped
-        self.resumed: Json = {}  # The settings of the run that goes on.
+        self.resumed: dict[str, Any] = {}  # The settings of the run that goes on.
         if resume and (is_stopped or self.record):
             saved = json.loads(self._run.read_bytes()) if is_stopped else self.record["run"]
             # What a run that doesn't say was made with.
             older = {"listings": saved["synthetic"] > 0, "contrasts": False, "weights": [1], "starter": True}
             self.resumed = older | {"read_once": False, "rules": False} | saved
 
-    def check_same_run(self, run: Json) -> None:
-        if changed := [name for name, value in run.items() if self.resumed.get(name) != value]:
+    def carry_over(self, settings: Settings) -> None:
+        """Give ``settings`` what the run that goes on was begun with, where a release has changed since."""
+        if not self.resumed:
+            return
+        settings.listings = settings.listings or self.resumed["listings"]
+        settings.contrasts = self.resumed["contrasts"]
+        settings.starter = settings.starter and self.resumed["starter"]
+        if settings.starter:
+            settings.read_once = settings.read_once or self.resumed["read_once"]
+            settings.rules = self.resumed["rules"]
+
+    def check_same_run(self, run: dict[str, Any]) -> None:
+        """Refuse to go on with other settings. The base is told by its digest, not by its name."""
+        changed = [name for name in run if name != "starter" and self.resumed.get(name) != run[name]]
+        if changed:
             raise ValueError(
                 f"cannot resume {self.path}: {', '.join(changed)} changed since it was started; "
-                "use overwrite=True to start again"
+                f"use {option('overwrite=True')} to start again"
             )
 
     @contextmanager
-    def start(self, run: Json) -> Iterator[None]:
+    def start(self, run: dict[str, Any]) -> Iterator[None]:
         self.work.mkdir(parents=True, exist_ok=True)
         with lock(self.path, self.work / "lock"):
             if self.resumed:

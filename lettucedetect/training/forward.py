@@ -1,7 +1,10 @@
 """A batch's logits with gradients: by the fast forward where it fits, and in the precision asked for."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from lettucedetect import checks
 from lettucedetect.engine.backends import Batch
@@ -10,7 +13,6 @@ from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.backends.padded import Padded
 from lettucedetect.engine.backends.read_once import ReadOnce
 from lettucedetect.engine.kernels.linear import Linear
-from lettucedetect.engine.models import Model
 from lettucedetect.engine.precision import check_precision, fastest
 from lettucedetect.engine.rows import Row
 from lettucedetect.training.products import product_of
@@ -27,7 +29,7 @@ def training_precision(precision: str, device: torch.device) -> str:
     return "bf16" if fastest(device, has_int8=False) == "bf16" else "fp32"
 
 
-def fast_backend(model: Model) -> type[ModernBert] | None:
+def fast_backend(model: PreTrainedModel) -> type[ModernBert] | None:
     """The back end that can train this model. It leaves out dropout, so a model with any gets none."""
     backend = Wanted(torch.device("cpu"), "fp32", None, True, "logits").tuned(model)
     if backend not in (ModernBert, ReadOnce) or any(getattr(model.config, name) for name in _DROPOUTS):
@@ -38,7 +40,7 @@ def fast_backend(model: Model) -> type[ModernBert] | None:
 class Forward:
     """The weights that learn stay in fp32. ``precision`` only says how the matrix products are rounded."""
 
-    def __init__(self, model: Model, pad_id: int, device: torch.device, precision: str) -> None:
+    def __init__(self, model: Any, pad_id: int, device: torch.device, precision: str) -> None:
         self._model = model.get_base_model() if hasattr(model, "peft_config") else model
         self._pad_id, self._device, self._precision = pad_id, device, precision
         backend = fast_backend(self._model)
@@ -50,7 +52,7 @@ class Forward:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._precision == "bf16"):
             return Padded(self._model).run(Batch(rows, self._pad_id, self._device))
 
-    def _adapted(self, module: Model) -> Linear:
+    def _adapted(self, module: Any) -> Linear:
         """A linear layer by the device's fastest route, with peft's low-rank update if it has one."""
         if isinstance(module, nn.Linear):
             # Every later layer magnifies the error of the first one's attention, so that is not quantised.

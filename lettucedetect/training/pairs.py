@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from lettucedetect.inputs import Example
+from lettucedetect.wording import option
 
 _PASSAGE_CHARS = 200  # A prompt's line of this length is evidence rather than a question or an instruction.
 
@@ -50,10 +51,11 @@ def hold_out(
     flagged = [rows for rows in sources if any(pairs[row].spans for row in rows)]
     free = [rows for rows in flagged if rows[0] not in held]
     if len(flagged) < 2 or not free:
+        remark = ", and all are held out" if len(flagged) > 1 else ""
         raise ValueError(
             f"training needs labelled spans in two sources, one of them for validation, but {len(flagged)} "
-            f"of the {len(sources)} found have any{', and all are held out' * (len(flagged) > 1)}. Rows that "
-            "share a passage are one source, unless group_by=... names the column that tells sources apart"
+            f"of the {len(sources)} found have any{remark}. Rows that share a passage are one source, "
+            f"unless {option('group_by=...')} names the column that tells sources apart"
         )
     kept = max(free, key=len)
     if len(free) == len(flagged):
@@ -64,10 +66,10 @@ def hold_out(
     for at, (file, share) in enumerate(zip(files, shares, strict=True)):
         taken = sum(owners[row] == at for row in held)
         for rows in sources:
-            own = sum(owners[row] == at and row not in held for row in rows)
-            if own and rows is not kept and taken + own / 2 <= share * len(file):
+            added = sum(owners[row] == at and row not in held for row in rows)
+            if added and rows is not kept and taken + added / 2 <= share * len(file):
                 held.update(rows)
-                taken += own
+                taken += added
     sides: list[list[list[Pair]]] = [[[] for _ in files] for _ in range(2)]
     for row, pair in enumerate(pairs):
         sides[row in held][owners[row]].append(pair)

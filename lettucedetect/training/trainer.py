@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,10 +22,10 @@ from transformers import (
 )
 
 from lettucedetect.engine.kernels.lanes import map_pieces
-from lettucedetect.engine.models import Model, reads_once
-from lettucedetect.schema import Json
+from lettucedetect.engine.models import reads_once
 from lettucedetect.training.forward import Forward
 from lettucedetect.training.loss import summed_loss
+from lettucedetect.training.settings import Settings
 from lettucedetect.training.steps import Step, size
 
 _SAVE_SECONDS = 120
@@ -32,12 +33,11 @@ _COMPLETE = "complete"  # A kill can tear a checkpoint at any of its files.
 
 
 def fit(
-    model: Model,
+    model: torch.nn.Module,
     steps: Sequence[Step],
     pad_id: int,
     folder: Path,
-    rate: float,
-    seed: int,
+    settings: Settings,
     device: torch.device,
     precision: str,
     progress: bool,
@@ -48,10 +48,10 @@ def fit(
         per_device_train_batch_size=1,
         num_train_epochs=1,
         train_sampling_strategy="sequential",
-        learning_rate=rate,
+        learning_rate=settings.learning_rate,
         warmup_steps=math.ceil(0.03 * len(steps)),
         adam_beta2=0.98,
-        seed=seed,
+        seed=settings.seed,
         use_cpu=device.type == "cpu",
         save_strategy="no",
         logging_steps=20,
@@ -87,7 +87,9 @@ class _OneDevice(TrainingArguments):
 class _StepTrainer(Trainer):
     forward: Forward
 
-    def training_step(self, model: Model, inputs: Json, num_items_in_batch: object = None) -> Tensor:
+    def training_step(
+        self, model: torch.nn.Module, inputs: dict[str, Any], num_items_in_batch: object = None
+    ) -> Tensor:
         step: Step = inputs["step"]
         sizes = [size(batch, reads_once(model)) for batch in step]
         model.train()
@@ -126,7 +128,7 @@ class _Watcher(TrainerCallback):
         args: TrainingArguments,
         state: TrainerState,
         control: TrainerControl,
-        logs: Json | None = None,
+        logs: dict[str, Any] | None = None,
         **_: object,
     ) -> None:
         if logs and "loss" in logs:

@@ -7,12 +7,13 @@ from pathlib import Path
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors.torch import load_file, save_file
-from transformers import AutoModelForTokenClassification, AutoTokenizer
+from transformers import AutoModelForTokenClassification, AutoTokenizer, PreTrainedModel
 
 from lettucedetect.detectors import checkpoint
 from lettucedetect.engine import adapters, loading
-from lettucedetect.engine.models import READ_ONCE, Model, reads_once
+from lettucedetect.engine.models import READ_ONCE, reads_once
 from lettucedetect.training.forward import fast_backend
+from lettucedetect.training.settings import Settings
 
 _RANK = 16
 _FROZEN = 0.28  # The lowest layers get no adapter, which spares their share of the backward pass.
@@ -82,7 +83,19 @@ class Learner:
         return record
 
 
-def _adapter_for(model: Model, untrained: set[str]) -> LoraConfig:
+def learner_for(base: loading.Location, settings: Settings, precision: str, is_resumed: bool) -> Learner:
+    """Load the base, and note in ``settings`` how it reads and whether it has the rules."""
+    if is_resumed and settings.starter:  # The run may have begun from an earlier starter, unlike today's.
+        learner = Learner(base, settings.full, settings.read_once, settings.rules)
+    else:
+        learner = Learner(base, settings.full, read_once=True if settings.read_once else None)
+    if precision == "int8" and (settings.full or not learner.is_fast):
+        raise ValueError("precision='int8' trains only an adapter, on a ModernBERT without dropout")
+    settings.read_once, settings.rules = learner.read_once, learner.rules
+    return learner
+
+
+def _adapter_for(model: PreTrainedModel, untrained: set[str]) -> LoraConfig:
     depths = {
         name: int(found[1])
         for name, module in model.named_modules()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from transformers import PreTrainedModel
@@ -11,7 +11,6 @@ from lettucedetect.engine import models
 from lettucedetect.engine.backends import Backend, modernbert, privacy_filter
 from lettucedetect.engine.backends.padded import Padded
 from lettucedetect.engine.backends.read_once import ReadOnce
-from lettucedetect.engine.models import Model
 from lettucedetect.engine.precision import DTYPES
 
 
@@ -24,22 +23,22 @@ class Wanted(NamedTuple):
     fast: bool
     output: str
 
-    def attention_of(self, model: Model) -> str:
+    def attention_of(self, model: PreTrainedModel) -> str:
         return self.attention or ("sdpa" if model._supports_sdpa else "eager")
 
-    def dtypes_of(self, model: Model) -> models.Dtypes:
+    def dtypes_of(self, model: PreTrainedModel) -> models.Dtypes:
         """The default leaves a model that was given in another dtype as it is."""
         wanted = DTYPES[self.precision]
         if is_privacy_filter(model):
             return lambda name, stored: privacy_filter.weight_dtype(name, stored, wanted)
         return lambda _, stored: stored if self.precision == "fp32" else wanted
 
-    def tuned(self, model: Model) -> Callable[[Model, bool], Backend] | None:
+    def tuned(self, model: object) -> Callable[[Any, bool], Backend] | None:
         """The back end that knows this architecture, unless the stock code was asked for."""
         if not self.fast or self.attention == "eager" or not isinstance(model, PreTrainedModel):
             return None
         if is_privacy_filter(model):
-            kind: Callable[[Model, bool], Backend] = privacy_filter.PrivacyFilter
+            kind: Callable[[Any, bool], Backend] = privacy_filter.PrivacyFilter
             ropes = [model.config.rope_parameters]
         elif modernbert.ARCHITECTURES.get(type(model).__name__) == self.output:
             kind = ReadOnce if models.reads_once(model) else modernbert.ModernBert
@@ -50,7 +49,7 @@ class Wanted(NamedTuple):
         return None if {"dynamic", "longrope"} & {rope["rope_type"] for rope in ropes} else kind
 
 
-def is_privacy_filter(model: Model) -> bool:
+def is_privacy_filter(model: object) -> bool:
     return type(model).__name__ == privacy_filter.ARCHITECTURE
 
 
@@ -70,12 +69,12 @@ class Chooser:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._last: tuple[Hashable, Model, Choice] | None = None  # Holding the model keeps its id taken.
+        self._last: tuple[Hashable, Any, Choice] | None = None  # Holding the model keeps its id taken.
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Chooser, ()
 
-    def __call__(self, model: Model, wanted: Wanted) -> Choice:
+    def __call__(self, model: Any, wanted: Wanted) -> Choice:
         look = models.Look(model)
         key = look.state, look.is_stock, look.is_watched, wanted
         with self._lock:
@@ -86,7 +85,7 @@ class Chooser:
 
 
 @torch.no_grad()
-def _choose(model: Model, wanted: Wanted, look: models.Look) -> Choice:
+def _choose(model: Any, wanted: Wanted, look: models.Look) -> Choice:
     if look.is_stock:
         model = models.view(model, wanted.device, wanted.attention_of(model), wanted.dtypes_of(model))
     padded, kind = Padded(model, wanted.output), None if look.is_watched else wanted.tuned(model)

@@ -5,6 +5,7 @@ tokens in the last layer. Gradients flow through `outputs`, and dropout is left 
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,6 @@ from lettucedetect.engine.devices import upload
 from lettucedetect.engine.kernels.attention import attention_for
 from lettucedetect.engine.kernels.lanes import map_pieces
 from lettucedetect.engine.kernels.linear import Linear, linear_of
-from lettucedetect.engine.models import Model
 from lettucedetect.engine.rows import Ints, Row, kept_positions
 
 ARCHITECTURES = {"ModernBertModel": "last_hidden_state", "ModernBertForTokenClassification": "logits"}
@@ -29,7 +29,7 @@ class ModernBert:
     """``linear`` says how to run each linear module, for training to add its adapters."""
 
     def __init__(
-        self, model: Model, int8: bool = False, linear: Callable[[nn.Linear], Linear] = linear_of
+        self, model: Any, int8: bool = False, linear: Callable[[nn.Linear], Linear] = linear_of
     ) -> None:
         self.model, self.encoder, self.config = model, model.base_model, model.config
         self.reach = {"full_attention": None, "sliding_attention": self.config.local_attention // 2}

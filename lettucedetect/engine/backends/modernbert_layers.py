@@ -7,12 +7,12 @@ from functools import cached_property, partial
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from transformers.models.modernbert.modeling_modernbert import ModernBertEncoderLayer
 
 from lettucedetect.engine.kernels import cpu, int8
 from lettucedetect.engine.kernels.int8 import Int8Linear
 from lettucedetect.engine.kernels.linear import Linear, in_blocks, linear, linear_of
 from lettucedetect.engine.kernels.rotary import rotate_halves, rotate_pairs_
-from lettucedetect.engine.models import Model
 
 _SLICE = 1024  # A long row's MLP runs on about this many tokens at a time on a CPU, to stay in cache.
 
@@ -37,7 +37,7 @@ def norm(module: nn.Module, hidden: Tensor) -> Tensor:
 
 
 class Layer:
-    def __init__(self, layer: Model, linear: Callable[[nn.Linear], Linear]) -> None:
+    def __init__(self, layer: ModernBertEncoderLayer, linear: Callable[[nn.Linear], Linear]) -> None:
         self.layer, self.attention_dtype = layer, layer.mlp_norm.weight.dtype
         modules = layer.attn.Wqkv, layer.attn.Wo, layer.mlp.Wi, layer.mlp.Wo
         self.qkv, self.out, self.up, self.down = map(linear, modules)
@@ -61,7 +61,7 @@ class Layer:
 class Int8Layer:
     """Rounding magnifies a difference in the last bit, so no sum here depends on a row's neighbours."""
 
-    def __init__(self, layer: Model, is_first: bool) -> None:
+    def __init__(self, layer: ModernBertEncoderLayer, is_first: bool) -> None:
         attn, mlp = layer.attn, layer.mlp
         self.layer, self.up, self.down = layer, _quantised(mlp.Wi), _quantised(mlp.Wo)
         self.attention_dtype = torch.float32 if cpu.emulates(torch.bfloat16) else torch.bfloat16

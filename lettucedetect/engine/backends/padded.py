@@ -1,6 +1,7 @@
 """The stock call: any model, wrapper or spy gets two padded tensors, once for each batch."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from lettucedetect.engine.backends import Batch
 from lettucedetect.engine.devices import upload
-from lettucedetect.engine.models import Model, reads_once
+from lettucedetect.engine.models import reads_once
 from lettucedetect.engine.rows import kept_positions
 
 
@@ -16,7 +17,7 @@ from lettucedetect.engine.rows import kept_positions
 class Padded:
     """``output`` names the field of the model's result that is wanted."""
 
-    model: Model
+    model: Any
     output: str = "logits"
 
     def run(self, batch: Batch) -> Tensor:
@@ -35,7 +36,7 @@ class Padded:
         return output.flatten(0, 1)[upload(kept_positions(batch.rows, ids.shape[1]), output.device)]
 
 
-def part_masks(model: Model, batch: Batch) -> dict[str, Tensor]:
+def part_masks(model: Any, batch: Batch) -> dict[str, Tensor]:
     """For each kind of layer, an additive mask (rows, 1, length, length) that hides every later part."""
     positions = np.arange(batch.width)
     # The padding is one more part, so no real token sees it.

@@ -6,7 +6,7 @@ end to end and go through each layer together, and the experts stay in bf16, as 
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from lettucedetect.engine.kernels.lanes import for_each
 from lettucedetect.engine.kernels.linear import linear
 from lettucedetect.engine.kernels.rotary import rotate_pairs_
 from lettucedetect.engine.kernels.sinks import SinkAttention
-from lettucedetect.engine.models import Model, page_out
+from lettucedetect.engine.models import page_out
 from lettucedetect.engine.rows import Row, kept_positions
 
 ARCHITECTURE = "OpenAIPrivacyFilterForTokenClassification"
@@ -46,7 +46,7 @@ class Stretch(NamedTuple):
 
 
 class PrivacyFilter:
-    def __init__(self, model: Model, int8: bool = False) -> None:
+    def __init__(self, model: Any, int8: bool = False) -> None:
         self.model, self.encoder, self.config = model, model.model, model.config
         self.dtype, self.reach = model.score.weight.dtype, model.config.sliding_window
         self.experts = [_experts(layer.mlp.experts, int8) for layer in self.encoder.layers]
@@ -83,14 +83,14 @@ class PrivacyFilter:
             found.append(Stretch(slice(start, stop), SinkAttention(keys, around, reach, hidden)))
         return found
 
-    def _attend(self, layer: Model, hidden: Tensor, turns: Tensor, stretches: Sequence[Stretch]) -> None:
+    def _attend(self, layer: Any, hidden: Tensor, turns: Tensor, stretches: Sequence[Stretch]) -> None:
         """Add attention's output to ``hidden``: first all keys and values, then each stretch's queries."""
         attn, size, margin = layer.self_attn, self.config.head_dim, self.reach
         shape = (2, self.config.num_key_value_heads, len(hidden) + 2 * margin + 1, size)
         key, value = hidden.new_zeros(shape, dtype=self.dtype)
         normed = torch.empty_like(hidden, dtype=self.dtype)
 
-        def heads(module: Model, tokens: slice) -> Tensor:
+        def heads(module: Any, tokens: slice) -> Tensor:
             return linear(normed[tokens], module.weight, module.bias).unflatten(1, (-1, size))
 
         def store(at: int) -> None:
@@ -110,13 +110,13 @@ class PrivacyFilter:
         for step in (store, read):
             for_each(step, [tokens.stop - tokens.start for tokens, _ in stretches], hidden.device)
 
-    def _mix(self, layer: Model, experts: Experts | Int8Experts, hidden: Tensor) -> Tensor:
+    def _mix(self, layer: Any, experts: Experts | Int8Experts, hidden: Tensor) -> Tensor:
         x, router = _norm(layer.post_attention_layernorm, hidden), layer.mlp.router
         scores, chosen = linear(x, router.weight, router.bias).topk(self.config.num_experts_per_tok)
         return experts(x.to(self.dtype), chosen, scores.softmax(1))
 
 
-def _experts(module: Model, int8: bool) -> Experts | Int8Experts:
+def _experts(module: Any, int8: bool) -> Experts | Int8Experts:
     up, down = (
         Stack(module.gate_up_proj, module.gate_up_proj_bias),
         Stack(module.down_proj, module.down_proj_bias),
@@ -136,6 +136,6 @@ def _gate(both: Tensor, alpha: float, limit: float) -> Tensor:
     return (gate * alpha).sigmoid_().mul_(gate).mul_(up.clamp_(min=-limit).add_(1))
 
 
-def _norm(module: Model, x: Tensor) -> Tensor:
+def _norm(module: Any, x: Tensor) -> Tensor:
     mean_square = torch.linalg.vector_norm(x, dim=1, keepdim=True).square_().div_(x.shape[1])
     return (x * mean_square.add_(module.variance_epsilon).rsqrt_()).mul_(module.weight)

@@ -20,16 +20,19 @@ def make_pairs(
     """``count`` new pairs, alone or as twins. A kind without material gives its share to the others."""
     if not count:
         return []
-    corpus, own = Corpus(pairs, rng), records.find(pairs)
+    corpus, user_records = Corpus(pairs, rng), records.find(pairs)
     # Whether there is material, and the share without and with twins.
     singles: dict[Callable[[], Draft], tuple[bool, int, int]] = {
         corpus.excerpt: (bool(corpus.answers), 26, 17),
         corpus.quotation: (bool(corpus.documents), 12, 1),
         lambda: facts.draft(rng): (True, 32, 2),
         lambda: listings.draft(corpus, rng): (with_listings, 30, 10),
-        lambda: records.draft(own, rng): (bool(own.records), 30, 1),
+        lambda: records.draft(user_records, rng): (bool(user_records.records), 30, 1),
     }
-    shares = [is_possible * own_shares[with_twins] for is_possible, *own_shares in singles.values()]
+    shares = []
+    for is_possible, without_twins, beside_twins in singles.values():
+        share = beside_twins if with_twins else without_twins
+        shares.append(share if is_possible else 0)
     if not with_twins:
         return [[finish(make(), rng)] for make in rng.choices(list(singles), shares, k=count)]
 

@@ -3,8 +3,8 @@
 import json
 import random
 import re
+from typing import Any
 
-from lettucedetect.schema import Json
 from lettucedetect.training.synthetic.writing import Draft, capitalised, choose, marked, phrases, write
 
 _SPELLED = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
@@ -38,7 +38,7 @@ def another_number(number: str, rng: random.Random) -> str:
             return other
 
 
-def _fact(fact: Json, rng: random.Random) -> Draft:
+def _fact(fact: dict[str, Any], rng: random.Random) -> Draft:
     values = {slot: value(kind, rng) for slot, kind in fact["slots"].items()}
     question, *wordings = fact["text"]
     answer = choose(wordings, rng)

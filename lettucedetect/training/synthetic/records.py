@@ -5,9 +5,8 @@ import json
 import random
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from lettucedetect.schema import Json
 from lettucedetect.training.pairs import Pair
 from lettucedetect.training.synthetic.facts import another_number
 from lettucedetect.training.synthetic.writing import Draft, marked, phrases, unmarked, write
@@ -43,7 +42,7 @@ def draft(table: Table, rng: random.Random) -> Draft:
     record = rng.choice(table.records)
     paths = rng.sample(list(record), min(len(record), _FIELDS))
     shown = {path: None if rng.random() < 0.1 else value for path, value in record.items() if path in paths}
-    nested: Json = {}
+    nested: dict[str, Any] = {}
     for (*parents, key), value in shown.items():
         level = nested
         for parent in parents:

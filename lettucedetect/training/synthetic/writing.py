@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from string import Template
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lettucedetect.inputs import Context, Example
-from lettucedetect.schema import Json
 from lettucedetect.training.pairs import Pair
 
 _OPEN, _CLOSE = "\x02", "\x03"
@@ -26,7 +25,7 @@ class Draft(NamedTuple):
 
 
 @cache
-def phrases(name: str) -> Json:
+def phrases(name: str) -> dict[str, Any]:
     return tomllib.loads(Path(__file__).parent.joinpath(f"{name}.toml").read_text("utf-8"))
 
 
@@ -51,12 +50,12 @@ def unmarked(text: str) -> str:
 
 
 def listed(items: Sequence[str], joiner: str, rng: random.Random) -> str:
-    comma = "," * (len(items) > 2 and rng.random() < 0.8)
+    comma = "," if len(items) > 2 and rng.random() < 0.8 else ""
     return f"{', '.join(items[:-1])}{comma} {joiner} {items[-1]}" if len(items) > 1 else items[0]
 
 
 def capitalised(text: str) -> str:
-    at = text.startswith(_OPEN)
+    at = 1 if text.startswith(_OPEN) else 0
     return text[:at] + text[at : at + 1].upper() + text[at + 1 :]
 
 

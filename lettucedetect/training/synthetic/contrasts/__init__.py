@@ -31,7 +31,8 @@ def from_patterns(rng: random.Random) -> list[Draft]:
         return [Draft(right.evidence, answer, twins[0].question) for answer in answers]
     if roll < 0.33 and not _names(first) & _names(other):
         beside = wrong if rng.random() < 0.1 else right
-        said = beside.answer * (not other.question and not first.question and rng.random() < 0.6)
+        is_said = not other.question and not first.question and rng.random() < 0.6
+        said = beside.answer if is_said else ""
         orders = rng.choice([1, -1]), rng.choice([1, -1])
         twins = [
             Draft(
@@ -64,8 +65,11 @@ def _names(contrast: Contrast) -> set[str]:
 def _dressed(twins: list[Draft], rng: random.Random) -> list[Draft]:
     """Markup and polite words change nothing."""
     frames, roll = phrases("contrasts/claims")["frames"], rng.random()
-    before = write(frames["before"], rng) * (roll < 0.1)
-    after = (" [1]" if roll > 0.985 else write(frames["after"], rng)) * (roll > 0.94)
+    # Both are drawn even if they go unused, so that a stopped run makes the same pairs again.
+    opening = write(frames["before"], rng)
+    closing = " [1]" if roll > 0.985 else write(frames["after"], rng)
+    before = opening if roll < 0.1 else ""
+    after = closing if roll > 0.94 else ""
     stressed, stars = (
         rng.choice(re.findall(r"\w{3,}", twins[0].answer) or [""]),
         rng.choice(["**", "**", "*", "`"]),

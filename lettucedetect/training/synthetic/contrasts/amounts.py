@@ -87,9 +87,10 @@ def _number(value: float) -> Spellings:
     whole, ones, tens = int(value), _ONES.split(), _TENS.split()
     spelt = [f"{whole:,}", str(whole)]
     if whole < 20:
-        spelt += [ones[whole], *["a dozen"] * (whole == 12)]
+        spelt += [ones[whole], "a dozen"] if whole == 12 else [ones[whole]]
     elif whole < 100:
-        spelt.append(tens[whole // 10 - 2] + f"-{ones[whole % 10]}" * bool(whole % 10))
+        ten = tens[whole // 10 - 2]
+        spelt.append(f"{ten}-{ones[whole % 10]}" if whole % 10 else ten)
     for size, name in (100, "hundred"), (1000, "thousand"):
         if whole % size == 0 and whole // size < 10:
             spelt.append(f"{ones[whole // size]} {name}")
@@ -113,7 +114,7 @@ def _measure(kind: str, rng: random.Random) -> Two:
             found += [f"{rng.choice(_number(value * smaller[0])[:2])} {name}"] * len(found)
         if value in (0.5, 1):  # The longest name, in the singular.
             one = max(names.split("|"), key=len).removesuffix("s")
-            found = [own for own in found if value < 1 or not own.startswith(("1 ", "one "))]
+            found = [text for text in found if value < 1 or not text.startswith(("1 ", "one "))]
             found += [
                 f"{'half a' if value < 1 else rng.choice(['1', 'one', 'a'])} {one}".replace("a h", "an h")
             ]
@@ -123,7 +124,7 @@ def _measure(kind: str, rng: random.Random) -> Two:
     if rng.random() < 0.4:
         value = _two_numbers(rng)[0]
         return spelt(value, unit), spelt(value, other)
-    halves = [0.5, 1.5, 2.5] * (kind != "duration" or unit == 2)
+    halves = [0.5, 1.5, 2.5] if kind != "duration" or unit == 2 else []
     if units[unit][1] and rng.random() < 0.8:
         first, second = rng.sample([*halves, 1, 2, 3, 4, 5], 2)
         return spelt(first, unit), spelt(second, unit)
@@ -166,7 +167,10 @@ def _rank(rng: random.Random) -> Two:
 
 def _repeats(rng: random.Random) -> Two:
     first, second = (
-        [f"{times} time{'s' * (times > 1)}", {1: "once", 2: "twice"}.get(times, f"{_number(times)[2]} times")]
+        [
+            f"{times} times" if times > 1 else "1 time",
+            {1: "once", 2: "twice"}.get(times, f"{_number(times)[2]} times"),
+        ]
         for times in rng.sample(range(1, 5), 2)
     )
     return first, second
@@ -195,7 +199,8 @@ def _date(rng: random.Random) -> Two:
 def _time(rng: random.Random) -> Two:
     def spelt(minutes: int) -> Spellings:
         hour, minute = divmod(minutes % 1440, 60)
-        clock, half = f"{hour % 12 or 12}" + f":{minute:02}" * bool(minute), "pm" if hour >= 12 else "am"
+        clock = f"{hour % 12 or 12}:{minute:02}" if minute else f"{hour % 12 or 12}"
+        half = "pm" if hour >= 12 else "am"
         named = {0: ["midnight"] * 2, 720: ["noon", "midday"]}.get(minutes % 1440, [])
         return [*[f"{hour:02}:{minute:02}"] * 2, f"{clock} {half}", f"{clock} {half.upper()}", *named]
 
@@ -210,8 +215,8 @@ def _rough(rng: random.Random) -> list[Two]:
             lead + rng.choice([0.1, 0.2, 0.3, 0.7, 0.8, 0.9]) for lead in rng.sample(range(10, 95, 3), 2)
         ]
         return [
-            ([f"{own:.1f}"], [f"{word} {own:.0f}" for word in ("about", "around", "roughly")])
-            for own in exact
+            ([f"{value:.1f}"], [f"{word} {value:.0f}" for word in ("about", "around", "roughly")])
+            for value in exact
         ]
     for lead in rng.sample(rng.choice([[2, 4, 6, 8], [3, 5, 7, 9]]), 2):
         off = rng.choice([-rng.randint(1, size // 8), rng.randint(1, size // 3)])

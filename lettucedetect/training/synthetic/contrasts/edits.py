@@ -63,19 +63,21 @@ def _negations(evidence: str, answer: str, rng: random.Random) -> Edits:
             return _put(found, fork(found[0], following))
         return _put(found, fork(found[0], f"{other} {following}"))
 
-    for own in _AUXILIARY.finditer(answer):
-        if _NEGATIVE.search(_put(own, "")):  # A second negation, or a condition, may undo the first.
+    for claim in _AUXILIARY.finditer(answer):
+        if _NEGATIVE.search(_put(claim, "")):  # A second negation, or a condition, may undo the first.
             continue
-        alike = [m for m in _AUXILIARY.finditer(evidence) if m[3] == own[3] and bool(m[2]) == bool(own[2])]
+        alike = [
+            m for m in _AUXILIARY.finditer(evidence) if m[3] == claim[3] and bool(m[2]) == bool(claim[2])
+        ]
         if len(alike) == 1:
-            yield flipped(alike[0]), flipped(own)
+            yield flipped(alike[0]), flipped(claim)
         elif not alike and rng.random() < 0.25:
-            yield evidence, flipped(own)
+            yield evidence, flipped(claim)
 
 
 def _opposites(evidence: str, answer: str, rng: random.Random) -> Edits:
     for word, (synonyms, opposites) in lexicon.relatives().items():
-        if not (opposites and word in answer and (own := _once(word, answer))):
+        if not (opposites and word in answer and (claim := _once(word, answer))):
             continue
         is_plain = word in ("with", "all", "most", "more", "over", "may", "first", "last", "after")
         if any(other in evidence for other in opposites) or (is_plain and rng.random() < 0.75):
@@ -86,7 +88,7 @@ def _opposites(evidence: str, answer: str, rng: random.Random) -> Edits:
             if word not in ("all", "must"):
                 yield (
                     _put(source, fork(word, rng.choice(opposites), one_way)),
-                    _put(own, fork(same, rng.choice(opposites), one_way)),
+                    _put(claim, fork(same, rng.choice(opposites), one_way)),
                 )
 
 
@@ -120,19 +122,19 @@ def _replaced(text: str, forks: dict[str, str]) -> str:
 
 
 def _numbers(evidence: str, answer: str, rng: random.Random) -> Edits:
-    for own in NUMBER.finditer(answer):
-        if (source := _once(own[0], evidence)) and (other := another_number(own[0], rng)) not in evidence:
-            yield _put(source, fork(own[0], other)), _put(own, fork(own[0], other))
+    for claim in NUMBER.finditer(answer):
+        if (source := _once(claim[0], evidence)) and (other := another_number(claim[0], rng)) not in evidence:
+            yield _put(source, fork(claim[0], other)), _put(claim, fork(claim[0], other))
 
 
 def _additions(evidence: str, answer: str, rng: random.Random) -> Edits:
     """A phrase that the evidence has, or has lost."""
-    for own in _PHRASE.finditer(answer):
-        if (at := evidence.find(own[0])) > 20 and own.start() > 20:
-            before, after = evidence[:at], evidence[at + len(own[0]) :]
-            if len(words_of(own[0]) - words_of(before + after)) >= 2:
-                both = fork("", own[0], one_way=True)
-                yield before + both + after, _put(own, both)
+    for claim in _PHRASE.finditer(answer):
+        if (at := evidence.find(claim[0])) > 20 and claim.start() > 20:
+            before, after = evidence[:at], evidence[at + len(claim[0]) :]
+            if len(words_of(claim[0]) - words_of(before + after)) >= 2:
+                both = fork("", claim[0], one_way=True)
+                yield before + both + after, _put(claim, both)
 
 
 def _reworded(answer: str, rng: random.Random) -> str:
@@ -142,7 +144,9 @@ def _reworded(answer: str, rng: random.Random) -> str:
 
     def other(found: re.Match[str]) -> str:
         synonyms = lexicon.relatives().get(found[0], [None])[0]
-        chance = 0.5 if found[0] in plain else 0.4 * (len(found[0]) > 5)
+        chance = 0.4 if len(found[0]) > 5 else 0.0
+        if found[0] in plain:
+            chance = 0.5
         return rng.choice(synonyms) if synonyms and rng.random() < chance else found[0]
 
     return re.sub(r"\b[a-z]{3,}\b(?![-'])", other, before) + mark + after

@@ -56,9 +56,9 @@ def relatives() -> dict[str, tuple[list[str], list[str]]]:
     ]
     found: dict[str, tuple[list[str], list[str]]] = {}
     for words, opposites in rows:
-        for own, other in (words, opposites), (opposites, words):
+        for same, other in (words, opposites), (opposites, words):
             # The later words of a row have other senses too often to be replaced blindly.
-            found |= {word: (own[:2], other[:2]) for word in own[:2] if word not in found}
+            found |= {word: (same[:2], other[:2]) for word in same[:2] if word not in found}
     return found
 
 

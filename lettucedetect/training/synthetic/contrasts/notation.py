@@ -30,7 +30,8 @@ class Contrast(NamedTuple):
         """A right pair and a wrong one, which share either their evidence or their answer."""
         side = 0 if OR_MORE in self.answer else rng.randrange(2)
         right = rng.randrange(2) if OPEN in self.evidence else 0
-        side *= OPEN in self.evidence
+        if OPEN not in self.evidence:
+            side = 0
         return self._read(right, right), self._read(side, 1 - side)
 
     def _read(self, evidence: int, answer: int) -> Draft:

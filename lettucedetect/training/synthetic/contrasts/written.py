@@ -109,9 +109,9 @@ def _several(kind: str, count: int, rng: random.Random) -> list[str]:
     """Different values of a ``$kind``, or of a list with semicolons."""
     if not kind.startswith("$"):
         return rng.sample(lexicon.split(kind, ";"), count)
-    own, found = phrases("contrasts/words")["kinds"].get(kind[1:], f"<{kind[1:]}>"), list[str]()
+    patterns, found = phrases("contrasts/words")["kinds"].get(kind[1:], f"<{kind[1:]}>"), list[str]()
     while len(found) < count:
-        value = re.sub("<(.+?)>", lambda inner: facts.value(inner[1], rng), write(own, rng))
+        value = re.sub("<(.+?)>", lambda inner: facts.value(inner[1], rng), write(patterns, rng))
         if not any(value in other or other in value for other in found):
             found.append(value)
     return found

@@ -5,7 +5,6 @@ import random
 import re
 from typing import Any
 
-from lettucedetect.schema import Json
 from lettucedetect.training.synthetic.facts import value
 from lettucedetect.training.synthetic.listings import hours
 from lettucedetect.training.synthetic.prose import Corpus
@@ -37,7 +36,7 @@ class _Listing:
     def __init__(self, rng: random.Random) -> None:
         self.rng, self.say = rng, phrases("listings/phrases")
         self.name = write(self.say["names"], rng, surname=value("surname", rng), place=value("place", rng))
-        self.record: Json = {"name": self.name}
+        self.record: dict[str, Any] = {"name": self.name}
         self.sentences: list[str] = []
 
     def write(self, patterns: Any, **slots: object) -> str:
@@ -64,7 +63,7 @@ class _Listing:
 
     def add_attributes(self, whole: bool) -> None:
         rng, claims = self.rng, []
-        attributes: Json = {}
+        attributes: dict[str, Any] = {}
         for key, about in self.say["attributes"].items():
             if rng.random() >= about.get("rarity", 0) and (
                 whole or "parts" not in about or rng.random() < 0.5
@@ -95,7 +94,9 @@ class _Listing:
         stars = self.record["business_stars"] = rng.randint(3, 10) / 2
         if rng.random() < 0.7:
             said = self._slip(f"{stars:g}", f"{rng.randint(3, 10) / 2:g}", 0.15)
-            sentence = self.write(self.say["ratings"], stars=said + ".0" * (said.isdigit() and stars > 3))
+            if said.isdigit() and stars > 3:
+                said += ".0"
+            sentence = self.write(self.say["ratings"], stars=said)
             self.sentences.insert(rng.choice([min(1, len(self.sentences)), len(self.sentences)]), sentence)
         topics = rng.sample(self.say["topics"], 7)
         reviews = self.record["review_info"] = []
@@ -124,7 +125,7 @@ class _Listing:
         if rng.random() < 0.6:
             self.sentences.append(self.write(self.say["endings"]["mixed" if len(moods) > 1 else moods.pop()]))
 
-    def _attribute(self, about: Json) -> tuple[Any, list[tuple[Any, bool | None, bool | None]]]:
+    def _attribute(self, about: dict[str, Any]) -> tuple[Any, list[tuple[Any, bool | None, bool | None]]]:
         """A value, and claims about it: the phrases, what is true, and what the overview will say."""
         rng = self.rng
         is_null = rng.random() < about.get("nulls", 0.3)

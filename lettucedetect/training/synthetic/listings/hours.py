@@ -57,7 +57,7 @@ def describe(week: Week, rng: random.Random, subject: str) -> str:
         if slip < 0.1:
             wrong = (slip < 0.04, slip >= 0.04)
             shift = rng.choice([-120, -60, -30, 30, 60, 120])
-            hours = (hours[0] + shift * wrong[0], hours[1] + shift * wrong[1])
+            hours = (hours[0] + shift, hours[1]) if wrong[0] else (hours[0], hours[1] + shift)
         longer = slip > 0.92 and days[-1] != DAYS[-1]
         days += [DAYS[DAYS.index(days[-1]) + 1]] if longer else []
         named = marked(_days(days, rng), longer)
