@@ -1,8 +1,10 @@
 """`lettucedetect serve` on loopback, against direct calls. The clients share the machine with the server.
 
     python benchmarks/serving.py [--rows 96] [--rounds 2] [--precision fp32] [--overload 30]
+    python benchmarks/serving.py --live ragtruth_test.jsonl [--precision auto] [--scale 1]
 
 "stock" is the same server with the stock forward on one request at a time, as lettucedetect 0.2.3 serves.
+With --live it measures streams and turns instead; see live.py.
 """
 
 import argparse
@@ -17,16 +19,19 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import httpx
+import live
 import psutil
 from turns import hardware, read_rows, spread
 from workloads import make_pairs
 
 from lettucedetect import TransformerDetector
-from lettucedetect.schema import Json
 
 ROUTE, CLIENTS, QUEUE = "/v1/lettucedetect/spans", 32, 64
+
+Body = dict[str, Any]
 
 
 @contextmanager
@@ -56,7 +61,7 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-async def in_parallel(url: str, bodies: list[Json]) -> float:
+async def in_parallel(url: str, bodies: list[Body]) -> float:
     async with client_of(url) as client:
         rest, began = iter(bodies), time.perf_counter()
 
@@ -68,21 +73,22 @@ async def in_parallel(url: str, bodies: list[Json]) -> float:
         return time.perf_counter() - began
 
 
-def added_ms(url: str, detector: TransformerDetector, bodies: list[Json]) -> float:
+def added_ms(url: str, detector: TransformerDetector, bodies: list[Body]) -> float:
     """The median over pairs of calls. A pause lets the other process's threads stop spinning."""
     with httpx.Client(base_url=url, trust_env=False, timeout=99) as client:
         differences = []
         for body in bodies:
             direct = partial(detector.predict, body["contexts"], body["answer"], None, "spans")
-            took = [
-                time.sleep(0.05) or seconds(call) for call in (direct, partial(client.post, ROUTE, json=body))
-            ]
+            took = []
+            for call in direct, partial(client.post, ROUTE, json=body):
+                time.sleep(0.05)
+                took.append(seconds(call))
             differences.append(1000 * (took[1] - took[0]))
     return statistics.median(differences)
 
 
 async def overloaded(
-    url: str, process: psutil.Process, bodies: list[Json], rate: float, duration: float
+    url: str, process: psutil.Process, bodies: list[Body], rate: float, duration: float
 ) -> str:
     async with client_of(url) as client:
         sent, memory, began = [], [], time.perf_counter()
@@ -96,14 +102,27 @@ async def overloaded(
     return f"At {reached:.0f} requests/s: {dict(statuses)}; peak MB in each third: {', '.join(peaks)}"
 
 
+def measure_live(detector: TransformerDetector, options: argparse.Namespace) -> None:
+    rows = [row for row in read_rows(options.live) if row.get("task_type", "Summary") == "Summary"]
+    print(f"{hardware(str(detector.device))}; {detector.precision}; reads once: {detector.reads_once}")
+    asyncio.run(live.streams(detector, rows, options.scale))
+    with server("--precision", options.precision) as (url, _):
+        asyncio.run(live.turns(client_of(url), ROUTE, detector, rows, options.scale))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=96)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--precision", default="fp32")
     parser.add_argument("--overload", type=float, default=30, help="seconds at ten times what it can serve")
+    parser.add_argument("--live", type=Path, metavar="ROWS", help="measure streams, on these rows' summaries")
+    parser.add_argument("--scale", type=float, default=1, help="of the inputs of --live")
     options = parser.parse_args()
     detector = TransformerDetector("starter", precision=options.precision)
+    if options.live:
+        measure_live(detector, options)
+        return
     rows = read_rows(Path(__file__).parents[1] / "examples" / "answers.jsonl")
     pairs = make_pairs("short", rows, False, detector.tokenizer, options.rows / 32)
     bodies = [{"contexts": [context], "answer": answer} for context, answer in pairs]
@@ -114,7 +133,7 @@ def main() -> None:
     with server("--precision", options.precision) as (url, process):
         with server("--no-fast", "--batch-size", "1") as (stock, _):
             rounds = [
-                [seconds(batch), *(asyncio.run(in_parallel(own, bodies)) for own in (url, stock))]
+                [seconds(batch), *(asyncio.run(in_parallel(address, bodies)) for address in (url, stock))]
                 for _ in range(options.rounds)
             ]
         rate = len(pairs) / statistics.median(served for _, served, _ in rounds)
