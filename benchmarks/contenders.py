@@ -14,7 +14,7 @@ Scorer = Callable[[Pairs], list[list[float]]]
 
 PRECISIONS = ("fp32", "auto", "int8", "bf16", "fp16")
 RUNTIMES = ("onnxruntime", "onnxruntime-int8", "openvino", "openvino-bf16", "openvino-int8")
-NAMES = (*PRECISIONS, "single", "padded", "sorted", "sorted-bf16", *RUNTIMES)
+NAMES = (*PRECISIONS, "auto-once", "single", "padded", "sorted", "sorted-bf16", *RUNTIMES)
 WARM_UP = [("The ferry leaves at nine.", "It leaves at ten.")] * 2
 
 # These runtimes report their use unless told not to, or unless this import fails.
@@ -26,8 +26,11 @@ def detector_scorer(name: str, folder: str, device: str) -> Scorer:
     """This package, or 0.2.3 when run by its interpreter."""
     from lettucedetect import HallucinationDetector
 
-    options = {"precision": name} if name in PRECISIONS else {}
+    precision = name.removesuffix("-once")
+    options = {"precision": precision} if precision in PRECISIONS else {}
     detector = HallucinationDetector("transformer", model_path=folder, device=device, **options)
+    if name == "auto-once":
+        detector.model.config.read_once = True
 
     def score(pairs: Pairs) -> list[list[float]]:
         if name == "single":
@@ -122,5 +125,5 @@ def export(folder: str, names: Collection[str], calibration: Pairs) -> None:
 
 if __name__ == "__main__":
     name, folder, device = sys.argv[1:]
-    scorer = detector_scorer if name in (*PRECISIONS, "single", "0.2.3") else stock_scorer
+    scorer = detector_scorer if name in (*PRECISIONS, "auto-once", "single", "0.2.3") else stock_scorer
     serve(lambda: scorer(name, folder, device), WARM_UP, device)

@@ -2,7 +2,8 @@
 
 lettucedetect 0.2.3 comes from another environment (--old-python). Without that, the baseline is the stock
 model called one row at a time, which is what 0.2.3 does. The runtimes need onnx and onnxruntime, or onnx,
-openvino and nncf. Close other programs first.
+openvino and nncf. Every contender runs the model's weights with full attention, but for auto-once, which
+reads each prompt once for all of its answers and so gives other probabilities. Close other programs first.
 
     python benchmarks/detection.py --data ragtruth_test.jsonl --old-python /path/to/0.2.3/bin/python
 """
@@ -42,7 +43,7 @@ def figures(
     rate = tokens / statistics.median(turn.seconds for turn in turns)
     theirs, ours = (np.concatenate(side[-1].results) for side in (baseline, turns))
     return [
-        spread([base.seconds / own.seconds for base, own in zip(baseline, turns, strict=True)]),
+        spread([base.seconds / turn.seconds for base, turn in zip(baseline, turns, strict=True)]),
         f"{rate:,.0f}",
         f"{rate / ceiling:.0%}",
         f"{turns[-1].peak_bytes / 1e9:.2f}",
@@ -54,6 +55,9 @@ def figures(
 
 def compare(options: argparse.Namespace, folder: str, stack: ExitStack) -> None:
     detector = TransformerDetector(options.model, device=options.device)
+    detector.model.config.update(
+        {"read_once": False, "hallucination_threshold": None, "hallucination_rules": False}
+    )
     detector.model.save_pretrained(folder)
     detector.tokenizer.save_pretrained(folder)
     rows = read_rows(options.data or Path(__file__).parents[1] / "examples" / "answers.jsonl")
@@ -70,17 +74,21 @@ def compare(options: argparse.Namespace, folder: str, stack: ExitStack) -> None:
     auto = fastest(detector.device, True)
     precisions = {
         name: auto
-        if name == "auto"
+        if name.startswith("auto")
         else next((kind for kind in ("int8", "bf16", "fp16") if kind in name), "fp32")
         for name in pythons
     }
     print(f"{hardware(options.device)}. Here auto is {auto}.")
     commands = {n: [python, contenders.__file__, n, folder, options.device] for n, python in pythons.items()}
+    if options.earlier:
+        earlier = [sys.executable, contenders.__file__, "auto", folder, options.device]
+        commands["earlier auto"] = ["env", f"PYTHONPATH={options.earlier}", *earlier]
+        precisions["earlier auto"] = auto
     ready = {n: stack.enter_context(contender(line, contenders.WARM_UP)) for n, line in commands.items()}
     for workload in options.workloads:
         pairs = make_pairs(workload, rows, bool(options.data), detector.tokenizer, options.scale)
         tokens = sum(len(detector.tokenizer(*pair).input_ids) for pair in pairs)
-        turns: dict[str, list[Turn]] = {name: [] for name in pythons}
+        turns: dict[str, list[Turn]] = {name: [] for name in commands}
         rates = dict.fromkeys(precisions.values(), 0.0)
         for number in range(options.rounds):
             rates = {kind: max(rate, best_rate(weights[:4], kind)) for kind, rate in rates.items()}
@@ -92,8 +100,11 @@ def compare(options: argparse.Namespace, folder: str, stack: ExitStack) -> None:
         )
         baseline = next(iter(turns.values()))
         table = [
-            [name, *figures(own, baseline, tokens, rates[precisions[name]] / operations, detector.threshold)]
-            for name, own in turns.items()
+            [
+                name,
+                *figures(taken, baseline, tokens, rates[precisions[name]] / operations, detector.threshold),
+            ]
+            for name, taken in turns.items()
         ]
         print_table(HEADER, table)
 
@@ -105,9 +116,12 @@ def main() -> None:
     parser.add_argument("--model", default="starter")
     parser.add_argument("--device", default="cpu")
     parser.add_argument(
-        "--data", type=Path, help="JSONL with prompt and answer; without it, rows are made up"
+        "--data",
+        type=Path,
+        help="JSONL with prompt and answer; without it, rows are made up. The shared workload needs it",
     )
     parser.add_argument("--old-python", help="the interpreter of an environment that has lettucedetect 0.2.3")
+    parser.add_argument("--earlier", metavar="FOLDER", help="a checkout of another commit, to time its auto")
     parser.add_argument("--contenders", nargs="+", choices=contenders.NAMES, default=["fp32", "auto"])
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=["short", "rag", "long"])
     parser.add_argument("--rounds", type=int, default=3)

@@ -1,13 +1,13 @@
-"""Detectors on short labelled pairs, by kind of mistake and of rewording, beside an NLI model.
+"""Detectors on labelled answers, by the kind of each, beside an NLI model.
 
-    python benchmarks/everyday.py [MODEL ...] [--nli] [--far] [--rows FILE]
+    python benchmarks/everyday.py [MODEL ...] [--nli] [--far] [--no-rules] [--rows FILE]
 
-For a kind of mistake the figure is the share caught, and for a kind of rewording the share of false alarms.
 With --far, an unrelated passage follows each context, as in retrieval.
 """
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from turns import print_table, read_rows
 
 from lettucedetect import TransformerDetector
 from lettucedetect.evaluation.metrics import auroc
-from lettucedetect.schema import Json
 
 NLI = "cross-encoder/nli-deberta-v3-base"
 UNRELATED = (
@@ -30,14 +29,14 @@ UNRELATED = (
 )
 
 
-def by_detector(name: str, rows: list[Json]) -> tuple[list[float], float]:
-    detector = TransformerDetector(name)
+def by_detector(name: str, rows: list[dict[str, Any]], rules: bool | None) -> tuple[list[float], float]:
+    detector = TransformerDetector(name, rules=rules)
     columns = ([row[key] for row in rows] for key in ("context", "answer", "question"))
     return [verdict["score"] for verdict in detector.score_batch(*columns)], detector.threshold
 
 
 @torch.inference_mode()
-def by_nli(rows: list[Json]) -> tuple[list[float], float]:
+def by_nli(rows: list[dict[str, Any]]) -> tuple[list[float], float]:
     """One less the probability of entailment. The question, if there is one, follows the context."""
     tokenizer, model = (
         AutoTokenizer.from_pretrained(NLI),
@@ -51,28 +50,37 @@ def by_nli(rows: list[Json]) -> tuple[list[float], float]:
     return scores.tolist(), 0.5
 
 
+def verdicts_of(scores: list[float], threshold: float, wrong: np.ndarray, chosen: np.ndarray) -> list[str]:
+    """The share of the chosen rows' mistakes that are caught, and of their right answers that are flagged."""
+    flagged = np.array(scores) > threshold
+    return [f"{flagged[rows].mean():.0%}" if rows.any() else "" for rows in (chosen & wrong, chosen & ~wrong)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=["starter"])
     parser.add_argument("--nli", action="store_true")
     parser.add_argument("--far", action="store_true")
+    parser.add_argument("--rules", action=argparse.BooleanOptionalAction)
     parser.add_argument("--rows", type=Path, default=Path(__file__).parents[1] / "recipe" / "everyday.jsonl")
     options = parser.parse_args()
-    rows = [row | {"context": row["context"] + [UNRELATED] * options.far} for row in read_rows(options.rows)]
-    found = {name: by_detector(name, rows) for name in options.models} | (
-        {"NLI": by_nli(rows)} if options.nli else {}
-    )
+    rows = read_rows(options.rows)
+    if options.far:
+        rows = [row | {"context": [*row["context"], UNRELATED]} for row in rows]
+    scored = {name: by_detector(name, rows, options.rules) for name in options.models}
+    if options.nli:
+        scored["NLI"] = by_nli(rows)
 
-    wrong, kinds = (
-        np.array([bool(row["labels"]) for row in rows]),
-        np.array([row.get("kind", "") for row in rows]),
-    )
-    groups = {"Mistakes caught": wrong, "False alarms": ~wrong} | {kind: kinds == kind for kind in kinds}
-    table = [["AUROC", *(f"{auroc(wrong, scores):.3f}" for scores, _ in found.values())]]
-    for title, chosen in groups.items():
-        shares = (np.mean(np.array(scores)[chosen] > threshold) for scores, threshold in found.values())
-        table.append([title, *(f"{share:.0%}" for share in shares)])
-    print_table(["", *found], table)
+    wrong = np.array([bool(row["labels"]) for row in rows])
+    kinds = np.array([row.get("kind", "") for row in rows])
+    groups = {"All": np.full(len(rows), True)} | {kind: kinds == kind for kind in kinds}
+    for name, (scores, threshold) in scored.items():
+        print(f"\n{name}: AUROC {auroc(wrong, scores):.3f}\n")
+        table = [
+            [kind, chosen.sum(), *verdicts_of(scores, threshold, wrong, chosen)]
+            for kind, chosen in groups.items()
+        ]
+        print_table(["Kind", "Rows", "Mistakes caught", "False alarms"], table)
 
 
 if __name__ == "__main__":

@@ -19,5 +19,6 @@ from .schema import InputTypeError as InputTypeError
 from .schema import PredictionError as PredictionError
 from .schema import RowWarning as RowWarning
 from .serving.detector import AsyncDetector as AsyncDetector
+from .serving.filtering import FlaggedSentence as FlaggedSentence
 
 __version__: str

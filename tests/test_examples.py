@@ -13,17 +13,18 @@ from tests import fakes, isolated
 
 ROOT = Path(__file__).parents[1]
 PLAIN = {
-    "examples/rag_evaluation.py": "5 verdicts match",  # docs/models.md names the one false alarm.
+    "examples/rag_evaluation.py": "6 verdicts match",
     "examples/dataset_map.py": "[' Singapore']",
-    "benchmarks/detection.py --workloads short --scale 0.05 --rounds 1 --contenders auto": "| auto |",
+    "benchmarks/detection.py --data rows.jsonl --workloads shared --rounds 1 --contenders auto-once": "once |",
     "benchmarks/redaction.py rows.jsonl --model dslim/bert-base-NER --workloads short --rounds 1": "| fp32 |",
     "benchmarks/recall.py rows.jsonl --rules --model dslim/bert-base-NER": "| PERSON | 2 | 100.0% |",
     "benchmarks/scaling.py redact --scale 0.01": "redact 1,000:",
     "benchmarks/precision.py rows.jsonl int8": "| int8 |",
     f"benchmarks/wording.py rows.jsonl {ROOT}/lettucedetect/prompts": "0 of 2 verdicts differ",
-    "benchmarks/everyday.py starter --nli --rows rows.jsonl": "| Mistakes caught | 100% | 100% |",
+    "benchmarks/everyday.py starter --nli --rows rows.jsonl": "| All | 2 | 100% |  |",
     "benchmarks/evidence.py cited.jsonl --timed 1": "1 lines: ours 100.0%",
     "benchmarks/serving.py --rows 2 --rounds 1 --overload 0.2": "Against stock:",
+    "benchmarks/serving.py --live rows.jsonl --scale 0.01": "A short request's wait",
     "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',
 }
 ON_RAY = {

@@ -5,6 +5,7 @@ import runpy
 import pytest
 
 from lettucedetect import TransformerDetector
+from lettucedetect.engine.backends.padded import Padded
 from tests.fakes import probs
 
 pytestmark = pytest.mark.real_model
@@ -27,21 +28,8 @@ def expected(shared):
     return shared("reference/expected_0.2.3.jsonl")
 
 
-def assert_same(detector, calls, run):
-    """Spans are decoded from the logits that the token call recorded, so the model runs only once."""
-    model, recorded = detector.model, []
-
-    def record(**inputs):
-        recorded.append(model(**inputs))
-        return recorded[-1]
-
-    try:
-        detector.model = record
-        tokens = run("tokens")
-        detector.model = lambda **_: recorded.pop(0)
-        spans = run("spans")
-    finally:
-        detector.model = model
+def assert_same(calls, run):
+    tokens, spans = run("tokens"), run("spans")
     assert probs(tokens) == pytest.approx(probs(call["tokens"] for call in calls), abs=1e-4)
     for call, our_tokens, our_spans in zip(calls, tokens, spans, strict=True):
         assert [token["token"] for token in our_tokens] == [token["token"] for token in call["tokens"]]
@@ -50,10 +38,11 @@ def assert_same(detector, calls, run):
 
 
 @pytest.mark.parametrize("mode", ["batch", "single", "stock sdpa", "eager"])
-def test_prompts_agree_with_0_2_3(folder, reference, expected, mode):
+def test_prompts_agree_with_0_2_3(folder, reference, expected, mode, mocker):
     calls = [call for call in expected if call["method"] == "predict_prompt"]
     options = {"stock sdpa": {"fast": False}, "eager": {"attn_implementation": "eager"}}.get(mode)
     detector = TransformerDetector(folder, batch_size=3, **options) if options else reference
+    stock_call = mocker.spy(Padded, "run")
     prompts, answers = ([call["arguments"][name] for call in calls] for name in ("prompt", "answer"))
 
     def run(output_format):
@@ -63,7 +52,8 @@ def test_prompts_agree_with_0_2_3(folder, reference, expected, mode):
             ]
         return detector.predict_prompt_batch(prompts, answers, output_format)
 
-    assert_same(detector, calls, run)
+    assert_same(calls, run)
+    assert stock_call.called == bool(options)  # The other modes took the fast path.
 
 
 def test_predict_agrees_with_0_2_3_given_its_templates(reference, expected, shared, monkeypatch):
@@ -77,4 +67,4 @@ def test_predict_agrees_with_0_2_3_given_its_templates(reference, expected, shar
             found.append(reference.predict(**call["arguments"], output_format=output_format))
         return found
 
-    assert_same(reference, calls, run)
+    assert_same(calls, run)
