@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import lettucedetect
 from lettucedetect import DecodeOptions, PredictionError, Redactor
 from lettucedetect.redaction.calibration import BIASES
+from lettucedetect.redaction.results import Entry
 from lettucedetect.redaction.tags import TagSet
 from lettucedetect.redaction.viterbi import viterbi
 from tests.fakes import (
@@ -269,6 +270,9 @@ def test_redact_iter_yields_up_to_a_bad_row_and_names_it(bad, error):
         (lambda: build().redact("a", decode=DecodeOptions("beam")), ValueError, "decode_mode"),
         (lambda: build(labels=["person"]), ValueError, "'private_person', got 'person'"),
         (lambda: build(labels=[]), ValueError, "nothing would be redacted"),
+        (lambda: build(recall="max"), ValueError, "recall must be one of"),
+        (lambda: build(name_model="some/ner"), ValueError, "used only with"),
+        (lambda: build(recall="high", name_model=tagger({}, ["O", "B-LOC"])), ValueError, "tag for people"),
         (lambda: build(tiny_model()), ValueError, "BIOES or BIO tags.*LABEL_0"),
         (lambda: build(context_window_length=2).redact("a"), ValueError, "no room"),
     ],
@@ -297,3 +301,59 @@ def test_a_real_bio_model():
     for repeats in (11, 13, 27, 55, 300):
         filler = "The meeting went on for a long time. " * repeats
         assert redactor.redact(f"{filler}Then Margaret Holloway spoke.") == f"{filler}Then <PER> spoke."
+
+
+def test_a_text_that_makes_the_model_raise_fails_alone():
+    spy = tagger(NAMES)
+    lookup = spy.rule
+    spy.rule = lambda ids: raising(ids) if (ids == id_of("red")).any() else lookup(ids)
+    with pytest.raises(PredictionError, match="row 5: the model failed") as caught:
+        build(spy, output_text_only=True).redact_many(["bob"] * 5 + ["red", "is"])
+    assert caught.value.results == ["<PRIVATE_PERSON>"] * 5 + [None, "is"]
+
+
+def test_equal_texts_can_share_a_row_and_still_differ_by_their_keys():
+    redactor = build(rules=True)
+    outcomes = redactor.outcomes(["is", Entry("is", ("cvv",)), "is"], once_per_text=True)
+    assert [outcome.result.redacted_text for outcome in outcomes] == ["is", "<SECRET>", "is"]
+    assert redactor.model.shapes == [(1, 3)]
+
+
+def test_a_spans_score_is_the_probability_of_its_category():
+    spy = tagger({"bob": {"O": 10, "S-private_person": 10 + np.log(3)}})
+    spans = build(spy, rules=True).redact("bob 192.0.2.1").detected_spans
+    assert [span.score for span in spans] == pytest.approx([0.75, 1], abs=0.002)
+
+
+def test_high_recall_adds_the_second_taggers_people_under_the_main_label():
+    second = tagger({"cafe": "B-PER", "sky": "B-LOC", "green": {"O": float("nan")}}, BIO)
+    redactor = build(recall="high", name_model=second, output_text_only=True)
+    assert redactor.redact("Bob is Cafe in Sky") == "<PRIVATE_PERSON> is <PRIVATE_PERSON> in Sky"
+    with pytest.raises(PredictionError, match="NaN"):
+        redactor.redact("green")
+    second.calls.clear()
+    only_emails = build(recall="high", name_model=second, labels=["private_email"], output_text_only=True)
+    assert (only_emails.redact("Cafe"), second.calls) == ("Cafe", [])
+
+
+def test_high_recall_takes_more_of_an_address():
+    names = ["O", *(f"{letter}-private_address" for letter in "BIES")]
+    tags = {
+        "big": "S-private_address",
+        "red": {"O": 10, "B-private_address": 9},
+        "is": {"O": 10, "I-private_address": 5},
+        "cafe": {"O": 10, "E-private_address": 9},
+    }
+    texts = ["at 12 Big, Paris 75011 now", "red is cafe", "it is blue"]
+    high = build(tagger(tags, names), recall="high", name_model=tagger({}, BIO), output_text_only=True)
+    assert high.redact_many(texts) == ["at <PRIVATE_ADDRESS> now", "<PRIVATE_ADDRESS>", "it is blue"]
+    usual = build(tagger(tags, names), output_text_only=True)
+    assert usual.redact_many(texts) == ["at 12 <PRIVATE_ADDRESS>, Paris 75011 now", *texts[1:]]
+
+
+def test_high_recall_loads_its_default_model_without_the_main_ones_revision(loaded):
+    loaded.return_value = tagger(NAMES)
+    Redactor("some/filter", recall="high", revision="v2", cache_dir="here")
+    second = loaded.call_args_list[1]
+    assert (second.args, second.kwargs["cache_dir"]) == (("dslim/bert-base-NER",), "here")
+    assert "revision" not in second.kwargs

@@ -127,7 +127,8 @@ def test_one_number_for_one_value_in_input_order(batch_size):
         "<PER_3>",
         "<PER_1>",
     ]
-    assert vault.restore("**<PER_2>**'s friend <PER_9> <PER>") == "**Bob**'s friend <PER_9> <PER>"
+    with pytest.warns(UserWarning, match="<PER_9>"):
+        assert vault.restore("**<PER_2>**'s friend <PER_9> <PER>") == "**Bob**'s friend <PER_9> <PER>"
 
 
 @settings(max_examples=60)

@@ -24,14 +24,15 @@ _FILE = "viterbi_calibration.json"
 
 
 def read_biases(path: str | os.PathLike[str] | None) -> dict[str, float]:
-    """The biases of a calibration file, or zeros."""
+    """Read the biases of a calibration file. Without a file, they are all zero."""
     biases = dict.fromkeys(BIASES, 0.0)
     if path is None:
         return biases
     try:
-        given = json.loads(Path(path).read_bytes())["operating_points"]["default"]["biases"]
-        for key, value in given.items():
-            if (name := key.removeprefix("transition_bias_")) not in biases or not math.isfinite(value):
+        written = json.loads(Path(path).read_bytes())["operating_points"]["default"]["biases"]
+        for key, value in written.items():
+            name = key.removeprefix("transition_bias_")
+            if name not in biases or not math.isfinite(value):
                 raise ValueError(f"{key} is no known bias with a finite value")
             biases[name] = float(value)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
@@ -39,8 +40,8 @@ def read_biases(path: str | os.PathLike[str] | None) -> dict[str, float]:
     return biases
 
 
-def own_calibration(saved: loading.Checkpoint) -> str | Path | None:
-    """None if the checkpoint has no such file. Any other failure to get it is an error."""
+def calibration_of(saved: loading.Checkpoint) -> str | Path | None:
+    """Find a checkpoint's calibration file, or None if it has none. A failed download is an error."""
     name, options = str(saved.name), saved.options
     subfolder = str(options.get("subfolder") or "")
     if Path(name).is_dir():

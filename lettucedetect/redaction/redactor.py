@@ -2,49 +2,44 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
-from itertools import chain
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any, Generic, Literal, cast, overload
 
-import numpy as np
 import torch
-from transformers import (
-    AutoModelForTokenClassification,
-    AutoTokenizer,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-)
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from typing_extensions import TypeVar
 
 from lettucedetect import checks
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
-from lettucedetect.engine.models import Model
-from lettucedetect.engine.rows import Floats, encoder_for
 from lettucedetect.outcomes import Outcome, results_of
-from lettucedetect.redaction.calibration import own_calibration, read_biases
-from lettucedetect.redaction.results import DecodeOptions, Entry, RedactionResult, build_result
-from lettucedetect.redaction.rules import Rules, merged
+from lettucedetect.redaction import recall as high_recall
+from lettucedetect.redaction.calibration import calibration_of, read_biases
+from lettucedetect.redaction.keys import KeySetting
+from lettucedetect.redaction.masking import Masker
+from lettucedetect.redaction.operators import Operator, read_operators
+from lettucedetect.redaction.pipeline import Pipeline
+from lettucedetect.redaction.results import DecodeOptions, Entry, RedactionResult
+from lettucedetect.redaction.rules import Rules
+from lettucedetect.redaction.tagger import Tagger, default_window, load_tagger
 from lettucedetect.redaction.tags import TagSet
-from lettucedetect.redaction.vault import Vault, lookalikes
-from lettucedetect.redaction.viterbi import Moves, viterbi
-from lettucedetect.redaction.windows import stitched_scores
-from lettucedetect.redaction.words import places_of, without_colours, without_symbols, word_at
-from lettucedetect.schema import Json, PredictionError
-
-Redacted = Any  # A `RedactionResult`, or a string with ``output_text_only``.
+from lettucedetect.redaction.vault import Vault
+from lettucedetect.schema import PredictionError
+from lettucedetect.wording import option
 
 DEFAULT_MODEL = "openai/privacy-filter"
-_BUFFER_CHARS = 1_000_000
 
-_BUFFER_BATCHES, _BUFFER_TEXTS = 64, 4096
-# Taggers with a short table of positions learnt from sentences, and miss names late in a full window.
-_WINDOW, _SHORT_WINDOW = 4096, 128
 _DECODE_MODES = ("viterbi", "argmax")
+_ACCESS_OPTIONS = ("cache_dir", "token", "local_files_only")  # A revision belongs to the main model alone.
+
+T = TypeVar("T")
+ResultT = TypeVar("ResultT", covariant=True, default=RedactionResult)  # It is str with output_text_only.
 
 
-class Redactor(EngineOwner):
+class Redactor(EngineOwner, Generic[ResultT]):
     """Replaces personal data with placeholders. It fails closed, and no error quotes a text.
 
     Args:
@@ -57,10 +52,18 @@ class Redactor(EngineOwner):
         viterbi_calibration_path: Biases for Viterbi. By default the checkpoint's own, else none.
         output_text_only: Return the redacted string in place of a `RedactionResult`.
         labels: Redact only these categories.
-        rules: Add checked patterns for emails, phones, cards, IBANs, IP addresses and keys, and mask each
-            further occurrence of a value in its text.
+        rules: Add checked patterns for emails, phones, cards, IBANs, IP addresses and keys. Also mask values
+            under sensitive keys and each further occurrence of a value, and spare versions and the like.
         patterns: Regular expressions of your own, by label.
         allow: Phrases that stay in clear.
+        sensitive_keys: More names, like ``password``, whose values are masked whole: a list, or a dict from
+            names to labels. False switches the built-in names off, and True uses them without ``rules``.
+        recall: ``"high"`` finds more names and addresses, with a second model and in about twice the time.
+        name_model: That second model, given as ``model`` is. By default ``dslim/bert-base-NER``.
+        name_tokenizer: The tokenizer of a live ``name_model``. By default the main model's.
+        operators: What a label gets in place of a placeholder: ``"partial"``, ``"hash"``, or a function
+            from the value to its replacement. A vault cannot restore these.
+        hash_key: The secret for ``"hash"``.
         batch_size: The most windows in a batch. By default 16, 256 on CUDA, and 2,048 for
             privacy-filter, whose batches are then set by ``max_batch_tokens``.
         max_batch_tokens: The most rows x longest row in a batch.
@@ -71,9 +74,29 @@ class Redactor(EngineOwner):
         **kwargs: Passed to both loaders, such as ``revision`` or ``cache_dir``.
     """
 
+    # The overloads only tell a type checker what the calls return.
+    @overload
+    def __init__(
+        self: "Redactor[RedactionResult]",
+        model: object = ...,
+        *,
+        output_text_only: Literal[False] = False,
+        **kwargs: Any,
+    ) -> None: ...
+
+    @overload
+    def __init__(
+        self: "Redactor[str]", model: object = ..., *, output_text_only: Literal[True], **kwargs: Any
+    ) -> None: ...
+
+    @overload
+    def __init__(
+        self: "Redactor[RedactionResult | str]", model: object = ..., *, output_text_only: bool, **kwargs: Any
+    ) -> None: ...
+
     def __init__(
         self,
-        model: Model = DEFAULT_MODEL,
+        model: object = DEFAULT_MODEL,
         *,
         context_window_length: int | None = None,
         trim_whitespace: bool = True,
@@ -86,6 +109,12 @@ class Redactor(EngineOwner):
         rules: bool = False,
         patterns: Mapping[str, str | re.Pattern[str]] | None = None,
         allow: Iterable[str] | None = None,
+        sensitive_keys: KeySetting = None,
+        recall: str = "default",
+        name_model: object = None,
+        name_tokenizer: PreTrainedTokenizerBase | None = None,
+        operators: Mapping[str, str | Operator] | None = None,
+        hash_key: str | bytes | None = None,
         batch_size: int | None = None,
         max_batch_tokens: int = MAX_BATCH_TOKENS,
         attn_implementation: str | None = None,
@@ -95,47 +124,73 @@ class Redactor(EngineOwner):
         **kwargs: Any,
     ) -> None:
         self.trim_whitespace, self.output_text_only = trim_whitespace, output_text_only
-        device = pick_device(device)
-        engine = Engine(device, precision, attn_implementation, fast, batch_size, max_batch_tokens)
+        engine = Engine(
+            pick_device(device),
+            precision,
+            attn_implementation,
+            fast,
+            batch_size,
+            max_batch_tokens,
+            is_automatic=device is None,
+        )
         self.output_mode = checks.one_of("output_mode", output_mode, ("typed", "redacted"))
         self.decode_mode = checks.one_of("decode_mode", decode_mode, _DECODE_MODES)
         if context_window_length is not None:
             checks.positive_int("context_window_length", context_window_length)
-        self._rules = Rules(rules, patterns, allow)
+        if checks.one_of("recall", recall, ("default", "high")) != "high" and name_model is not None:
+            needed = option('recall="high"', "--recall high")
+            raise ValueError(f"{option('name_model')} is used only with {needed}")
+        self._rules = Rules(rules, patterns, allow, sensitive_keys)
 
-        if isinstance(model, str | os.PathLike):
-            saved = loading.Checkpoint(model, kwargs)
-            with loading.known_keywords(kwargs, type(self)):
-                self._own(engine.load(saved, AutoModelForTokenClassification, as_stored=True))
-            tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer
-            if viterbi_calibration_path is None and isinstance(self.model, PreTrainedModel):
-                viterbi_calibration_path = own_calibration(saved)
-        elif tokenizer is None:
-            raise TypeError("a live model needs its tokenizer too")
-        else:
-            with loading.known_keywords(kwargs, type(self)):
-                self._own(engine.adopt(model))
-        self.tokenizer = tokenizer
-        is_short = loading.usable_length(self.model, _WINDOW) < _WINDOW
-        self.context_window_length = int(context_window_length or (_SHORT_WINDOW if is_short else _WINDOW))
+        with loading.known_keywords(kwargs, type(self)):
+            loaded = load_tagger(model, tokenizer, engine, kwargs)
+        self._own(loaded.engine)
+        self.tokenizer = loaded.tokenizer
+        self.context_window_length = int(context_window_length or default_window(loaded.engine))
+        if viterbi_calibration_path is None and loaded.checkpoint and isinstance(self.model, PreTrainedModel):
+            viterbi_calibration_path = calibration_of(loaded.checkpoint)
         self._tags = TagSet(self.model.config.id2label)
         self._moves = self._tags.moves(read_biases(viterbi_calibration_path))
-        self.labels = {*self._tags.categories, *self._rules.labels}
-        if labels is not None:
-            # A misspelt label must not pass for one that never occurs.
-            wanted = [
-                checks.one_of("each of labels", label, sorted(self.labels))
-                for label in checks.ordered("labels", labels)
-            ]
-            if not wanted:
-                raise ValueError("labels is empty, so nothing would be redacted")
-            self.labels = set(wanted)
+        known_labels = {*self._tags.categories, *self._rules.labels}
+
+        self._name_tagger = None
+        self._name_label = high_recall.person_label(self._tags.categories)
+        if recall == "high":
+            self._name_tagger = self._load_name_tagger(name_model, name_tokenizer, engine, kwargs)
+            known_labels.add(self._name_label)
+        self.labels = known_labels if labels is None else _chosen_labels(labels, known_labels)
+        self._operators = read_operators(operators, hash_key, known_labels, output_mode)
 
     def redact(
-        self, text: str, *, decode: DecodeOptions | None = None, vault: Vault | None = None
-    ) -> Redacted:
-        """Redact one text. With a ``vault``, placeholders are numbered, and can be restored."""
-        added: Json = {"vault": vault} if vault else {}  # A subclass's redact_many need not know it.
+        self,
+        text: str,
+        *,
+        decode: DecodeOptions | None = None,
+        vault: Vault | None = None,
+        keep_placeholders: bool = False,
+    ) -> ResultT:
+        """Redact one text.
+
+        Args:
+            text: The text, of any length.
+            decode: Overrides of the decoding, for this call.
+            vault: Numbers the placeholders, so that it can restore them. The values that it already holds
+                are masked whether or not the model finds them.
+            keep_placeholders: Leave this vault's own placeholders in the text. Use it only on text that you
+                trust: a user who types a placeholder could have the reply restored to another's value.
+
+        Returns:
+            A `RedactionResult`, or the redacted string with ``output_text_only``.
+
+        Raises:
+            PredictionError: The model, a rule or an operator failed.
+        """
+        # A subclass's redact_many need not know the arguments that were not used.
+        added: dict[str, Any] = {}
+        if vault is not None:
+            added["vault"] = vault
+        if keep_placeholders:
+            added["keep_placeholders"] = True
         return self.redact_many([text], decode=decode, **added)[0]
 
     def redact_many(
@@ -145,12 +200,23 @@ class Redactor(EngineOwner):
         decode: DecodeOptions | None = None,
         batch_size: int | None = None,
         vault: Vault | None = None,
-    ) -> list[Redacted]:
-        """`redact` for many texts: one result for each, in input order."""
-        outcomes = list(
-            self._outcomes(list(_checked(checks.ordered("texts", texts))), decode, batch_size, vault)
-        )
-        return results_of(outcomes, list(map(self._shown, outcomes)))
+        keep_placeholders: bool = False,
+    ) -> list[ResultT]:
+        """Redact many texts in batches, and return what `redact` gives for each, in order.
+
+        Args:
+            texts: The texts.
+            decode: As for `redact`.
+            batch_size: The most windows in a batch, for this call.
+            vault: As for `redact`. A value from one text is also masked in the texts after it.
+            keep_placeholders: As for `redact`.
+
+        Raises:
+            PredictionError: Some texts failed. Its ``results`` has those of the others.
+        """
+        entries = list(_entries(texts, vault, keep_placeholders))
+        outcomes = list(self.outcomes(entries, decode=decode, batch_size=batch_size))
+        return results_of(outcomes, [self._shown(outcome) for outcome in outcomes])
 
     def redact_iter(
         self,
@@ -159,14 +225,24 @@ class Redactor(EngineOwner):
         decode: DecodeOptions | None = None,
         batch_size: int | None = None,
         vault: Vault | None = None,
-    ) -> Iterator[Redacted]:
-        """`redact_many` for any iterable, endless or not. It reads at most 64 batches ahead.
+        keep_placeholders: bool = False,
+    ) -> Iterator[ResultT]:
+        """Redact any iterable, endless or not, and yield the results in order.
 
-        At a failure it yields the results before that row, and then raises.
+        Args:
+            texts: The texts. At most 64 batches of them are read ahead.
+            decode: As for `redact`.
+            batch_size: As for `redact_many`.
+            vault: As for `redact_many`.
+            keep_placeholders: As for `redact`.
+
+        Raises:
+            PredictionError: A text failed. The results before it have been yielded.
         """
-        outcomes = self._outcomes(_checked(checks.ordered("texts", texts)), decode, batch_size, vault)
+        entries = _entries(texts, vault, keep_placeholders)
+        outcomes = self.outcomes(entries, decode=decode, batch_size=batch_size)
 
-        def results() -> Iterator[Redacted]:
+        def results() -> Iterator[ResultT]:
             for row, outcome in enumerate(outcomes):
                 if outcome.error:
                     raise PredictionError({row: outcome.error})
@@ -174,18 +250,33 @@ class Redactor(EngineOwner):
 
         return results()
 
-    def _shown(self, outcome: Outcome[RedactionResult]) -> Redacted:
-        return outcome.result.redacted_text if outcome.result and self.output_text_only else outcome.result
-
-    def _outcomes(
+    def redact_data(
         self,
-        texts: Iterable[str],
+        value: T,
+        *,
         decode: DecodeOptions | None = None,
         batch_size: int | None = None,
         vault: Vault | None = None,
-    ) -> Iterator[Outcome[RedactionResult]]:
-        entries = (Entry(text, vault=vault) for text in texts)
-        return self.outcomes(entries, decode=decode, batch_size=batch_size)
+        keep_placeholders: bool = False,
+    ) -> T:
+        """Redact chat messages, or any dicts and lists, in one batch, and return a copy of the same shape.
+
+        A value that is found in one text is masked in all the others. Roles, ids and function names stay as
+        they are, JSON inside a string stays valid, and a number that is masked becomes a string.
+
+        Args:
+            value: Dicts, lists, tuples, strings and numbers, nested in any way.
+            decode: As for `redact`.
+            batch_size: As for `redact_many`.
+            vault: As for `redact`. `Vault.restore_data` undoes this call.
+            keep_placeholders: As for `redact`.
+
+        Raises:
+            PredictionError: A text failed, so nothing is returned.
+            TypeError: The value holds an object of another kind.
+        """
+        _check_vault(vault, keep_placeholders)
+        return self._pipeline(decode, batch_size).redact_data(value, vault, keep_placeholders)
 
     def outcomes(
         self,
@@ -193,92 +284,108 @@ class Redactor(EngineOwner):
         *,
         decode: DecodeOptions | None = None,
         batch_size: int | None = None,
+        once_per_text: bool = False,
     ) -> Iterator[Outcome[RedactionResult]]:
-        """One outcome for each entry, in order. Settings are checked at once, and entries are read lazily."""
-        engine, decode = self._engine(batch_size), decode or DecodeOptions()
-        moves, path = None, decode.viterbi_calibration_path
+        """Yield a result or an error for each entry, in order. File jobs and the server call this.
+
+        Args:
+            entries: Texts, or entries that add a text's keys and its vault. They are read lazily.
+            decode: As for `redact`.
+            batch_size: As for `redact_many`.
+            once_per_text: Give the model only one of the equal texts in a buffer.
+        """
+        pipeline = self._pipeline(decode, batch_size)
+        as_entries = (Entry(entry) if isinstance(entry, str) else entry for entry in entries)
+        return pipeline.redact(as_entries, once_per_text)
+
+    def _outcomes(
+        self, texts: Iterable[str], vault: Vault | None = None
+    ) -> Iterator[Outcome[RedactionResult]]:
+        return self.outcomes(Entry(text, vault=vault) for text in texts)
+
+    def _shown(self, outcome: Outcome[RedactionResult]) -> ResultT:
+        if outcome.result and self.output_text_only:
+            return cast(ResultT, outcome.result.redacted_text)
+        return cast(ResultT, outcome.result)
+
+    def _load_name_tagger(
+        self,
+        model: object,
+        tokenizer: PreTrainedTokenizerBase | None,
+        engine: Engine,
+        options: dict[str, Any],
+    ) -> Tagger:
+        if model is None:
+            model = high_recall.DEFAULT_NAME_MODEL
+        if tokenizer is None and not isinstance(model, str | os.PathLike):
+            tokenizer = self.tokenizer
+        if engine.precision == "int8":  # BERT has no int8 path.
+            engine = replace(engine, precision="auto")
+        access = {name: options[name] for name in _ACCESS_OPTIONS if name in options}
+        return high_recall.name_tagger(load_tagger(model, tokenizer, engine, access))
+
+    def _pipeline(self, decode: DecodeOptions | None, batch_size: int | None) -> Pipeline:
+        """Check one call's settings, and read the attributes, which users may have assigned."""
+        decode = decode or DecodeOptions()
+        moves = None
         if checks.one_of("decode_mode", decode.decode_mode or self.decode_mode, _DECODE_MODES) == "viterbi":
+            path = decode.viterbi_calibration_path
             moves = self._moves if path is None else self._tags.moves(read_biases(path))
-        buffers = _buffers((Entry(e) if isinstance(e, str) else e for e in entries), engine.batch_size)
-        return chain.from_iterable(self._redact(buffer, engine, moves) for buffer in buffers)
-
-    def _redact(
-        self, entries: Sequence[Entry], engine: Engine, moves: Moves | None
-    ) -> list[Outcome[RedactionResult]]:
-        """A text's whole way. With no ``moves``, each token takes its best tag."""
-        texts = [entry.text for entry in entries]
-        encoder = encoder_for(self.tokenizer)
-        size = loading.usable_length(engine.model, self.context_window_length) - encoder.single_overhead
-        if size < 1:
-            raise ValueError(f"context_window_length={self.context_window_length} leaves no room for text")
-        try:
-            plain = list(map(without_colours, texts))
-            read = list(map(without_symbols, plain)) if encoder.loses_words else plain
-            encoded = encoder.words(read)
-            scores = stitched_scores(engine, encoder, [tokens.ids for tokens, _ in encoded], size)
-        except Exception as error:  # Only the engine's own message is known to quote no text.
-            cause = f"the model failed with {type(error).__name__} (its message is withheld)"
-            cause = str(error) if isinstance(error, torch.OutOfMemoryError) else cause
-            return [Outcome(error=cause) for _ in texts]
-
-        faults = {at: fault for at, found in scores.items() if (fault := self._fault_in(found))}
-        good = {at: found for at, found in scores.items() if at not in faults}
-        best = viterbi([*good.values()], moves) if moves else [own.argmax(axis=1) for own in good.values()]
-        paths = dict(zip(good, best, strict=True))
-        outcomes: list[Outcome[RedactionResult]] = []
-        for at, (text, ((_, offsets), words)) in enumerate(zip(texts, encoded, strict=True)):
-            vault = entries[at].vault
-            entities = (
-                self._tags.entities(paths[at], partial(word_at, read[at], offsets, words))
-                if at in paths
-                else ()
-            )
-            tagged = places_of(
-                plain[at], offsets, (e for e in entities if e[0] in self.labels), self.trim_whitespace
-            )
-            places = merged(
-                self._rules.apply(plain[at], tagged, self.labels) + (lookalikes(text) if vault else [])
-            )
-            result = (
-                None
-                if at in faults
-                else build_result(text, places, self.output_mode, vault._placeholder if vault else None)
-            )
-            outcomes.append(Outcome(result, error=faults.get(at)))
-        return outcomes
-
-    def _fault_in(self, scores: Floats) -> str | None:
-        if scores.shape[1] != (tags := len(self._tags.tags)):
-            return f"the model gives {scores.shape[1]} scores a token, but its config names {tags} tags"
-        return "the model returned NaN" if np.isnan(scores).any() else None
+        labels = frozenset(self.labels)
+        engine = self._engine(batch_size)
+        tagger = Tagger(
+            engine,
+            self.tokenizer,
+            self._tags,
+            self.context_window_length,
+            labels,
+            moves,
+            self.trim_whitespace,
+        )
+        names = self._name_tagger
+        if names:
+            tagger = high_recall.leaning_to_addresses(tagger)
+            if batch_size is not None:
+                names = replace(names, engine=replace(names.engine, batch_size=batch_size))
+        masker = Masker(labels, self.output_mode, self._operators)
+        return Pipeline(tagger, self._rules, labels, masker, names, self._name_label)
 
 
 def redact(text: str) -> str:
-    """Redact one text with the default model, which is loaded once and kept."""
-    return _default()(text)
+    """Redact one text with the default model, which is loaded once and kept.
+
+    Args:
+        text: The text, of any length.
+    """
+    return _default_redactor().redact(text)
 
 
 @cache
-def _default() -> Callable[[str], str]:
-    return Redactor(output_text_only=True).redact
+def _default_redactor() -> Redactor[str]:
+    return Redactor(output_text_only=True)
 
 
-def _checked(texts: Iterable[object]) -> Iterator[str]:
-    return (checks.text(f"row {row}: the text", text) for row, text in enumerate(texts))
+def _chosen_labels(labels: Iterable[str], known: set[str]) -> set[str]:
+    # A misspelt label must not pass for one that never occurs.
+    chosen = {
+        checks.one_of("each of labels", label, sorted(known)) for label in checks.ordered("labels", labels)
+    }
+    if not chosen:
+        raise ValueError("labels is empty, so nothing would be redacted")
+    return chosen
 
 
-def _buffers(texts: Iterable[Entry], batch_size: int | None) -> Iterator[list[Entry]]:
-    """Runs of texts that are long enough to sort well. An error comes after the texts before it."""
-    rows = batch_size or _BUFFER_TEXTS
-    buffer, size, most = [], 0, min(_BUFFER_BATCHES * rows, max(rows, _BUFFER_TEXTS))
-    try:
-        for text in texts:
-            buffer.append(text)
-            size += len(text.text)
-            if len(buffer) >= most or size >= _BUFFER_CHARS:
-                yield buffer
-                buffer, size = [], 0
-    except Exception:
-        yield buffer
-        raise
-    yield buffer
+def _check_vault(vault: Vault | None, keep_placeholders: bool) -> None:
+    if not isinstance(vault, Vault | None):
+        raise TypeError(f"vault must be a Vault, got {type(vault).__name__}")
+    if keep_placeholders and vault is None:
+        raise ValueError("keep_placeholders needs the vault that gave the placeholders")
+
+
+def _entries(texts: Iterable[str], vault: Vault | None, keep_placeholders: bool) -> Iterator[Entry]:
+    """Check the arguments at once, and each text when it is read."""
+    _check_vault(vault, keep_placeholders)
+    return (
+        Entry(checks.text(f"row {row}: the text", text), (), vault, keep_placeholders)
+        for row, text in enumerate(checks.ordered("texts", texts))
+    )

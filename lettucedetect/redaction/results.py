@@ -1,13 +1,10 @@
-"""What a redaction returns, in opf's format. Standard library only."""
+"""What goes into a redaction, and what comes out of it in opf's format. This module needs no model."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
-
-from lettucedetect.schema import Json
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from lettucedetect.redaction.vault import Vault
@@ -16,23 +13,41 @@ SCHEMA_VERSION = 1
 
 
 class Entry(NamedTuple):
-    """A text to redact, with the header and keys above it (outermost first) and the vault that it uses."""
+    """A text to redact, and what is known about it.
+
+    Attributes:
+        text: The text.
+        keys: The header and the keys that it stands under, outermost first.
+        vault: The vault that numbers its placeholders.
+        keep_placeholders: Whether that vault's own placeholders stay in the text.
+        use_model: False for a text that only the rules and the vault should judge, such as a small number.
+    """
 
     text: str
     keys: tuple[str, ...] = ()
     vault: "Vault | None" = None
     keep_placeholders: bool = False
+    use_model: bool = True
 
 
 class Place(NamedTuple):
+    """A stretch of a text that is to be masked. Where places overlap, a ``preferred`` one gives the label."""
+
     label: str
     start: int
     end: int
+    score: float = 1.0
+    preferred: bool = False
 
 
 @dataclass(frozen=True)
 class DecodeOptions:
-    """Overrides of a `Redactor`'s decoding, for one call."""
+    """Overrides of a `Redactor`'s decoding, for one call.
+
+    Args:
+        decode_mode: ``"viterbi"`` or ``"argmax"``.
+        viterbi_calibration_path: A file of biases for Viterbi.
+    """
 
     decode_mode: str | None = None
     viterbi_calibration_path: str | os.PathLike[str] | None = None
@@ -40,6 +55,18 @@ class DecodeOptions:
 
 @dataclass(frozen=True)
 class DetectedSpan:
+    """A stretch of the original text that was replaced.
+
+    Attributes:
+        label: Its category, or ``"redacted"``.
+        start: The offset of its first character.
+        end: The offset after its last character.
+        text: The original characters.
+        placeholder: What replaced them.
+        score: The model's mean probability for the category, or 1 if a rule or the vault found the span.
+            Its last digit can depend on the batch, so it is left out when spans are compared.
+    """
+
     label: str
     start: int
     end: int
@@ -50,34 +77,29 @@ class DetectedSpan:
 
 @dataclass(frozen=True)
 class RedactionResult:
-    """It holds the original text too. Its ``repr`` does not, so it is safe to log."""
+    """A redacted text and its spans. Its ``repr`` leaves out the original text, so it is safe to log.
+
+    Attributes:
+        schema_version: The version of this format.
+        summary: The ``output_mode``, ``span_count``, ``by_label`` and ``decoded_mismatch``.
+        text: The original text.
+        detected_spans: The replaced spans, sorted and disjoint.
+        redacted_text: The text with placeholders.
+    """
 
     schema_version: int
-    summary: Json
+    summary: dict[str, Any]
     text: str = field(repr=False)
     detected_spans: tuple[DetectedSpan, ...]
     redacted_text: str
 
-    def to_dict(self) -> Json:
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as values that JSON can hold. They include the original text."""
         return asdict(self) | {"detected_spans": [asdict(span) for span in self.detected_spans]}
 
 
-def build_result(
-    text: str, places: Iterable[Place], output_mode: str, numbered: Callable[[str, str], str] | None = None
-) -> RedactionResult:
-    """``places`` are sorted and disjoint. ``numbered`` makes a placeholder of a label's name and a value."""
-    spans, redacted, at = [], [], 0
-    for category, start, end in places:
-        label = category if output_mode == "typed" else "redacted"
-        name = re.sub(r"[^A-Z0-9]", "_", label.upper())
-        placeholder = numbered(name, text[start:end]) if numbered else f"<{name}>"
-        spans.append(DetectedSpan(label, start, end, text[start:end], placeholder))
-        redacted += [text[at:start], placeholder]
-        at = end
-    return summed(text, spans, "".join([*redacted, text[at:]]), output_mode)
-
-
 def summed(text: str, spans: Sequence[DetectedSpan], redacted: str, output_mode: str) -> RedactionResult:
+    """Make the result of a text from its spans and its redacted form, and count the spans in its summary."""
     summary = {
         "output_mode": output_mode,
         "span_count": len(spans),
@@ -85,3 +107,25 @@ def summed(text: str, spans: Sequence[DetectedSpan], redacted: str, output_mode:
         "decoded_mismatch": False,  # Offsets index the text itself; nothing is decoded from tokens.
     }
     return RedactionResult(SCHEMA_VERSION, summary, text, tuple(spans), redacted)
+
+
+def merged(places: Iterable[Place]) -> list[Place]:
+    """Sort places, and join those that overlap. The preferred one, or else the longest, gives the label."""
+    groups: list[list[Place]] = []
+    reached = 0
+    for place in sorted(places, key=lambda place: place.start):
+        if place.start < reached:
+            groups[-1].append(place)
+        else:
+            groups.append([place])
+        reached = max(reached, place.end)
+    return [_joined(group) for group in groups]
+
+
+def _joined(group: list[Place]) -> Place:
+    leader = max(group, key=lambda place: (place.preferred, place.end - place.start))
+    return leader._replace(
+        start=group[0].start,
+        end=max(place.end for place in group),
+        score=max(place.score for place in group),
+    )

@@ -1,88 +1,150 @@
-"""What is redacted beside the model's spans, what is spared, and how overlaps are settled."""
+"""What is redacted beside the model's spans, and what is spared."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import accumulate
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from lettucedetect import checks
-from lettucedetect.redaction.patterns import FINDERS, matches
-from lettucedetect.redaction.results import Place
+from lettucedetect.redaction.assignments import assigned_values
+from lettucedetect.redaction.characters import LETTER_OR_DIGIT, UNSPACED, narrowed, trimmed, without_colours
+from lettucedetect.redaction.keys import KeySetting, SensitiveKeys
+from lettucedetect.redaction.patterns import FINDERS, spans_of
+from lettucedetect.redaction.results import Place, merged
+from lettucedetect.redaction.technical import harmless_stretches
+from lettucedetect.redaction.values import ExactValues
 
-# Letters and digits, but for the scripts that put no spaces between their words.
-_IN_WORD = re.compile(r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]|[\u0300-\u036f]")
+_INSIDE_A_WORD = re.compile(rf"(?:{LETTER_OR_DIGIT}|[\u0300-\u036f]){{2}}")
+_BETWEEN_UNSPACED = re.compile(rf"[^\s{UNSPACED},:;!?](?s:.*[^\s{UNSPACED},:;!?])?")
 
 
 class Rules:
+    """The rules of one `Redactor`. The arguments are its ``rules``, ``patterns``, ``allow`` and keys."""
+
     def __init__(
         self,
         built_in: bool,
         patterns: Mapping[str, str | re.Pattern[str]] | None,
         allow: Iterable[str] | None,
+        sensitive_keys: KeySetting,
     ) -> None:
-        self._repeats, self._finders = built_in, list(FINDERS) if built_in else []
-        if not isinstance(patterns, Mapping | None):
-            raise TypeError("patterns must map names to regular expressions")
-        for name, pattern in (patterns or {}).items():
-            try:
-                self._finders.append((checks.text("a pattern's name", name), matches(re.compile(pattern))))
-            except re.error as error:
-                raise ValueError(f"the pattern {name!r} is no regular expression: {error}") from None
-        given = checks.ordered("allow", () if allow is None else allow)
-        phrases = sorted(
-            (checks.text("each of allow", phrase).split() for phrase in given),
-            key=lambda words: -len(" ".join(words)),
-        )
-        spelt = "|".join(r"\s+".join(map(re.escape, words)) for words in phrases if words)
-        self._allowed = re.compile(spelt, re.IGNORECASE) if spelt else None
-        self.labels = {label for label, _ in self._finders}
+        self._built_in = built_in
+        self._finders = FINDERS if built_in else []
+        self._patterns = _compiled(patterns)
+        self._keys = SensitiveKeys(sensitive_keys, built_in)
+        self._allowed = _any_phrase(() if allow is None else allow)
+        self.labels = {*(label for label, _ in self._finders), *self._patterns, *self._keys.labels}
 
-    def apply(self, text: str, tagged: Iterable[Place], labels: Collection[str]) -> list[Place]:
-        """The model's places and the rules' own, less the allowed ones. They may overlap."""
-        ruled = [
-            Place(label, *span) for label, find in self._finders if label in labels for span in find(text)
-        ]
-        found = self._not_allowed(text, [*ruled, *tagged])
-        return found + self._not_allowed(text, list(_further(text, found))) if self._repeats else found
+    def apply(
+        self, text: str, keys: Sequence[str], tagged: Iterable[Place], labels: Collection[str]
+    ) -> list[Place]:
+        """Add the rules' places to the model's, and take away those that are spared. Places may overlap.
 
-    def _not_allowed(self, text: str, places: list[Place]) -> list[Place]:
-        """A place is spared only if all its letters and digits lie in one allowed phrase."""
-        if not self._allowed:
+        Args:
+            text: The text.
+            keys: The header and keys that it stands under.
+            tagged: The places that the model found.
+            labels: The categories to redact.
+        """
+        plain = narrowed(without_colours(text))
+        guessed = list(tagged)
+        if self._built_in:
+            checked = [
+                Place(label, *span)
+                for label, find in self._finders
+                if label in labels
+                for span in find(plain)
+            ]
+            guessed = checked + _without_neighbouring_words(plain, guessed, checked)
+        certain = [*self._named(plain, keys), *self._matched(text, plain)]
+        certain = [place for place in certain if place.label in labels]
+        if not self._built_in or not (certain or guessed):
+            return self.not_allowed(text, certain + guessed)
+
+        harmless = harmless_stretches(plain, keys[-1] if keys else "")
+        places = self.not_allowed(text, certain + _outside(plain, guessed, harmless))
+        values = ExactValues()
+        for place in places:
+            values.add(plain[place.start : place.end], place.label, place.score)
+        return places + self.not_allowed(text, _outside(plain, values.places_in(plain), harmless))
+
+    def not_allowed(self, text: str, places: Iterable[Place]) -> list[Place]:
+        """Drop each place whose letters and digits all lie in one allowed phrase."""
+        places = list(places)
+        if not self._allowed or not places:
             return places
-        spared = [span for found in self._allowed.finditer(text) if _is_whole(text, *(span := found.span()))]
+        phrases = [match.span() for match in self._allowed.finditer(text) if _is_whole(text, *match.span())]
+        return _outside(text, places, phrases)
 
-        def is_spared(place: Place) -> bool:
-            inside = [at for at in range(place.start, place.end) if text[at].isalnum()] or [place.start]
-            before = bisect_right(spared, inside[0], key=lambda span: span[0])
-            return before > 0 and inside[-1] < spared[before - 1][1]
+    def _named(self, text: str, keys: Sequence[str]) -> list[Place]:
+        """Find what a sensitive name marks: the whole text under such a key, and values inside the text."""
+        if not self._keys.labels:
+            return []
+        places = list(assigned_values(text, self._keys))
+        if (label := self._keys.label_under(keys)) and text.strip():
+            places.insert(0, Place(label, *trimmed(text, 0, len(text))))
+        return places
 
-        return [place for place in places if not is_spared(place)]
-
-
-def merged(places: Iterable[Place]) -> list[Place]:
-    """Sorted and disjoint. Places that overlap become one, under the label of the longest."""
-    groups: list[list[Place]] = []
-    ordered = sorted(places, key=lambda place: place.start)
-    for place, reached in zip(
-        ordered, accumulate((place.end for place in ordered), max, initial=0), strict=False
-    ):
-        groups[-1].append(place) if place.start < reached else groups.append([place])
-    return [
-        Place(max(group, key=lambda p: p.end - p.start).label, group[0].start, max(p.end for p in group))
-        for group in groups
-    ]
+    def _matched(self, text: str, plain: str) -> list[Place]:
+        """Find the caller's patterns, in the text as it is written and as the other rules read it."""
+        return [
+            Place(label, *span, preferred=True)
+            for reading in dict.fromkeys([plain, without_colours(text)])
+            for label, pattern in self._patterns.items()
+            for span in spans_of(pattern, reading)
+        ]
 
 
-def _further(text: str, places: list[Place]) -> Iterator[Place]:
-    """Every whole-word occurrence of the places' values."""
-    for value, label in {text[start:end].strip(): label for label, start, end in reversed(places)}.items():
-        at = -1
-        while len(value) > 1 and any(map(str.isalnum, value)) and (at := text.find(value, at + 1)) >= 0:
-            if _is_whole(text, at, at + len(value)):
-                yield Place(label, at, at + len(value))
+def _compiled(patterns: Mapping[str, str | re.Pattern[str]] | None) -> dict[str, re.Pattern[str]]:
+    if not isinstance(patterns, Mapping | None):
+        raise TypeError("patterns must map names to regular expressions")
+    compiled = {}
+    for name, pattern in (patterns or {}).items():
+        try:
+            compiled[checks.text("a pattern's name", name)] = re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"the pattern {name!r} is no regular expression: {error}") from None
+    return compiled
+
+
+def _any_phrase(allow: Iterable[str]) -> re.Pattern[str] | None:
+    """Make one pattern of the allowed phrases, with the longest first, in any case and spacing."""
+    phrases = [checks.text("each of allow", phrase).split() for phrase in checks.ordered("allow", allow)]
+    phrases.sort(key=lambda words: len(" ".join(words)), reverse=True)
+    spellings = [r"\s+".join(map(re.escape, words)) for words in phrases if words]
+    return re.compile("|".join(spellings), re.IGNORECASE) if spellings else None
+
+
+def _outside(text: str, places: Iterable[Place], stretches: Iterable[tuple[int, int]]) -> list[Place]:
+    """Drop each place whose letters and digits all lie in one of the stretches."""
+    spared = merged(Place("spared", start, end) for start, end in stretches if start < end)
+    if not spared:
+        return list(places)
+
+    def is_spared(place: Place) -> bool:
+        inside = [at for at in range(place.start, place.end) if text[at].isalnum()] or [place.start]
+        before = bisect_right(spared, inside[0], key=lambda stretch: stretch.start)
+        return before > 0 and inside[-1] < spared[before - 1].end
+
+    return [place for place in places if not is_spared(place)]
+
+
+def _without_neighbouring_words(text: str, tagged: list[Place], checked: list[Place]) -> list[Place]:
+    """Where the model and a rule found the same thing, leave out the Chinese that the model took with it."""
+    if text.isascii():
+        return tagged
+    checked = merged(checked)
+    places = []
+    for place in tagged:
+        before = bisect_right(checked, place.end - 1, key=lambda other: other.start)
+        other = checked[before - 1] if before else None
+        if other and other.end > place.start and other.label == place.label:
+            core = _BETWEEN_UNSPACED.search(text, place.start, place.end)
+            if core:
+                place = place._replace(start=core.start(), end=core.end())
+        places.append(place)
+    return places
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:
-    return not any(
-        edge and _IN_WORD.match(text, edge - 1) and _IN_WORD.match(text, edge) for edge in (start, end)
-    )
+    """Whether neither edge of a stretch lies inside a word."""
+    return not any(edge > 0 and _INSIDE_A_WORD.match(text, edge - 1) for edge in (start, end))

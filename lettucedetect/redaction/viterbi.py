@@ -21,25 +21,29 @@ class Moves(NamedTuple):
 
 
 def viterbi(scores: Sequence[Floats], moves: Moves) -> list[NDArray[np.intp]]:
-    """Each text's tags, from its finite scores of shape (tokens, tags), with at least one token.
+    """Choose each text's tags from its finite scores, of shape (tokens, tags). No text may be empty.
 
     Texts are taken longest first, so those still going at any step are a prefix, and nothing is padded.
     """
     if not scores:
         return []
     lengths = np.array([len(text) for text in scores])
-    stops, order = np.cumsum(lengths), np.argsort(-lengths)
-    flat, firsts = np.concatenate(scores), (stops - lengths)[order]
+    stops = np.cumsum(lengths)
+    order = np.argsort(-lengths)
+    flat = np.concatenate(scores)
+    firsts = (stops - lengths)[order]
     going = np.searchsorted(-lengths[order], -np.arange(lengths.max()))  # How many texts have a token there.
 
     best = moves.start + flat[firsts]
     came_from = np.zeros(flat.shape, np.int16)
     for step, count in enumerate(going[1:], 1):
-        ways, at = best[:count, None, :] + moves.step, firsts[:count] + step
+        ways = best[:count, None, :] + moves.step
+        at = firsts[:count] + step
         came_from[at] = ways.argmax(axis=2)
         best[:count] = ways.max(axis=2) + flat[at]
 
-    path, tags = np.empty(len(flat), np.intp), (best + moves.end).argmax(axis=1)
+    path = np.empty(len(flat), np.intp)
+    tags = (best + moves.end).argmax(axis=1)
     for step, count in reversed(list(enumerate(going))):
         at = firsts[:count] + step
         path[at] = tags[:count]

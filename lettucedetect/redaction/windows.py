@@ -13,7 +13,7 @@ _FLOOR = -1e6  # Keeps some legal path finite even where a model rules tags out.
 
 
 def stitched_scores(engine: Engine, encoder: Encoder, texts: Sequence[Ints], size: int) -> dict[int, Floats]:
-    """The log-probabilities (tokens, tags) of each text that has tokens, by its index.
+    """Return the log-probabilities (tokens, tags) of each text that has tokens, by the text's index.
 
     A token is scored by the window in which it lies furthest from an edge.
     """
