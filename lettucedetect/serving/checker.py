@@ -91,8 +91,9 @@ class Checker:
         try:
             yield check
         finally:
-            if reading is not None:
+            if memory is not None and reading is not None:
                 reading.cancel()
+                memory.forget()  # A traceback that the caller keeps may still refer to it.
 
     async def _read_passages(self, unanswered: Example, memory: Memory) -> bool:
         """Fill the memory, and say whether that worked. If not, the first check meets the same fault."""
