@@ -112,7 +112,7 @@ def trace_evidence(evidence: Evidence, passage: str) -> list[Evidence]:
 
 def is_one_passage(value: object) -> bool:
     """Tell a context that is a single passage from one that is a list of passages."""
-    return isinstance(value, str | Mapping) or _text_field(value) is not None
+    return isinstance(value, str | Mapping) or _is_pydantic(value) or _text_field(value) is not None
 
 
 def _text_field(value: object) -> str | None:
@@ -127,7 +127,11 @@ def _is_data(value: object) -> bool:
         # {"text": None} is a passage whose text is missing, which is a fault and not data.
         return not value or any(item is not None or name not in _TEXT_FIELDS for name, item in value.items())
     is_array = getattr(value, "ndim", 0) == 1 and not hasattr(value, "index")  # A series has an index.
-    return isinstance(value, list | tuple) or is_array
+    return isinstance(value, list | tuple) or is_array or _is_pydantic(value)
+
+
+def _is_pydantic(value: object) -> bool:
+    return hasattr(type(value), "model_dump")
 
 
 def _other_fields(value: object, text: str) -> Iterator[tuple[str, str]]:

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import BaseModel
 
 from lettucedetect import TransformerDetector
 from lettucedetect.files.answers import AnswerFile
@@ -67,6 +68,11 @@ class Hit:
     page: int
 
 
+class Order(BaseModel):
+    order_id: str
+    status: str
+
+
 def read(context, question=None):
     return context_example(context, "a", question, 10**6).source
 
@@ -76,6 +82,7 @@ def read(context, question=None):
     [
         (ORDER, ORDER_TEXT),
         ([ORDER, 2], f"[{ORDER_TEXT}, 2]"),
+        (Order(**ORDER), ORDER_TEXT),
         (CONTACT, '{"city": "Zürich", "contact": "José Núñez"}'),
         ({"name": "Ann", "role": "assistant"}, '{"name": "Ann", "role": "assistant"}'),
         ({"content": [ORDER], "page": 1}, f'{{"content": [{ORDER_TEXT}], "page": 1}}'),

@@ -1,16 +1,15 @@
 """What every detector offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from lettucedetect import checks, inputs
 from lettucedetect.detectors.adapter import ask
-from lettucedetect.detectors.request import Outcomes, Request, add_sentences, verdicts_of
+from lettucedetect.detectors.request import Outcomes as Outcomes
+from lettucedetect.detectors.request import Request, verdicts_of
 from lettucedetect.detectors.request import confident as confident
-from lettucedetect.detectors.request import language_of as language_of
-from lettucedetect.inputs import Context, Example, Passages, Questions
-from lettucedetect.outcomes import results_of
+from lettucedetect.inputs import Context, Passages, Questions
 from lettucedetect.schema import Verdict
 
 
@@ -158,19 +157,3 @@ class BaseDetector(ABC):
     def result_settings(self) -> dict[str, Any]:
         """Return all that decides this detector's results, as JSON. A job resumes only if it is unchanged."""
         return {"detector": type(self).__qualname__, "max_chars": self.max_chars}
-
-
-# These names are on their way out.
-Found = list[Any]
-as_asked = results_of
-
-
-def job_outcomes(detector: BaseDetector, examples: Sequence[Example], request: Request) -> Outcomes:
-    return detector._row_outcomes(examples, request)  # type: ignore[attr-defined]
-
-
-def with_sentences(
-    detector: object, examples: Sequence[Example], outcomes: Outcomes, request: Request
-) -> Outcomes:
-    add_sentences(detector, examples, outcomes, request)
-    return outcomes

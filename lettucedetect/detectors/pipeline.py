@@ -40,9 +40,6 @@ class Pipeline(BaseDetector):
     def _detect(self, examples: Sequence[Example], request: Request, tick: Callable[[], object]) -> Outcomes:
         """Return one outcome for each example, and call ``tick`` as each row is done."""
 
-    def _row_outcomes(self, examples: Sequence[Example], request: Request) -> Outcomes:
-        return run_pipeline(self, examples, request)
-
     # fmt: off
     @overload
     def predict(self, context: Passages, answer: str, question: Question = ...,
