@@ -150,6 +150,47 @@ def test_sources_may_be_objects_and_conversations(client):
     assert evidence(messages=[*earlier, {"role": "assistant", "content": answer}]) == ["The sky is blue."]
 
 
+def test_the_round_trip_keeps_no_state(client):
+    def redact(text, **more):
+        return client.post("/v1/redact", json={"text": text, **more}).json()
+
+    first = redact("hi bob", vault=True)
+    vault = {"format": 1, "values": {"<PRIVATE_PERSON_1>": "bob"}}
+    assert (first["redacted_text"], first["vault"]) == ("hi <PRIVATE_PERSON_1>", vault)
+    assert redact("hi", vault=True)["vault"]["values"] == {}
+    assert "vault" not in redact("hi bob")
+    second = redact("<PRIVATE_PERSON_1> is bob, not BOB", vault=vault, keep_placeholders=True)
+    assert second["redacted_text"].startswith(
+        "<PRIVATE_PERSON_1> is <PRIVATE_PERSON_1>, not <PRIVATE_PERSON_"
+    )
+
+    body = {"text": second["redacted_text"], "vault": second["vault"]}
+    assert client.post("/v1/restore", json=body).json() == {"restored_text": "bob is bob, not BOB"}
+    body["text"] = "<private_person_1>, <PRIVATE_PERSON_7>"
+    restored = client.post("/v1/restore", json=body).json()
+    assert restored["restored_text"] == "bob, <PRIVATE_PERSON_7>"
+    assert "<PRIVATE_PERSON_7>" in restored["warnings"][0]
+    assert client.post("/v1/restore", json=body | {"strict": True}).status_code == 422
+
+
+@pytest.mark.parametrize("route", ["/v1/redact", "/v1/restore"])
+@pytest.mark.parametrize(
+    ("text", "vault", "field"),
+    [
+        ("secret" * 900, {"format": 1, "values": {}}, "text"),
+        ("hi", {"format": 1, "values": {"<A_1>": "secret" * 900}}, "vault"),
+        ("hi", {"format": 1, "values": {"secret": "secret"}}, "vault"),
+        ("hi", {"format": 99, "values": {}}, "vault"),
+        ("hi", {"values": ["secret"]}, "vault"),
+    ],
+    ids=["a long text", "a large vault", "a bad key", "a newer format", "a bad shape"],
+)
+def test_the_limits_hold_for_redaction_too(client, route, text, vault, field):
+    response = client.post(route, json={"text": text, "vault": vault})
+    assert (response.status_code, response.json()["detail"][0]["loc"][1]) == (422, field)
+    assert "secret" not in response.text
+
+
 def test_half_sent_headers_are_closed(running):
     with socket.create_connection(("127.0.0.1", httpx.URL(running.url).port), 60) as line:
         line.sendall(f"POST {SPANS} HTTP/1.1\r\nHost: x\r\nAuthoriz".encode())
@@ -208,6 +249,10 @@ def test_a_full_queue_a_client_that_leaves_and_sigterm():
             until(lambda: f'queue_depth{{model="detector"}} {count}.0' in client.get("/metrics").text)
 
         assert "--redact-model" in client.post("/v1/redact", json={"text": "bob"}).json()["detail"]
+        growing = {"text": "<A_1>" * 50_000, "vault": {"format": 1, "values": {"<A_1>": "x" * 500_000}}}
+        assert (
+            "would have 25,000,000,000" in client.post("/v1/restore", json=growing).json()["detail"][0]["msg"]
+        )
         accepted = [pool.submit(client.post, SPANS, json=ask("green red"))]
         until(server.busy.exists)
         with pytest.raises(httpx.ReadTimeout):

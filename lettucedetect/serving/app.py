@@ -11,7 +11,7 @@ from lettucedetect.serving.check_routes import add_check_routes
 from lettucedetect.serving.detector import AsyncDetector
 from lettucedetect.serving.gate import Gate
 from lettucedetect.serving.metrics import Metrics
-from lettucedetect.serving.redaction_routes import add_redact_route
+from lettucedetect.serving.redaction_routes import add_redact_route, add_restore_route
 
 MAX_PASSAGES = 1000
 
@@ -39,6 +39,7 @@ def make_app(
     replies.handle_errors(app)
     add_check_routes(app, checker, metrics, min_confidence, max_passages)
     add_redact_route(app, redactor, metrics, checker.batcher.max_queue, checker.max_chars)
+    add_restore_route(app, checker.max_chars)
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 Probability = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
 
@@ -39,6 +39,18 @@ class Redact(Body):
     """A text to redact."""
 
     text: str = Field(examples=["Write to Ada Lovelace."])
+    vault: StrictBool | dict[str, Any] | None = Field(
+        None, description="true to start a vault, or the vault of an earlier reply", examples=[True]
+    )
+    keep_placeholders: StrictBool = Field(False, description="Leave the vault's own placeholders in the text")
+
+
+class Restore(Body):
+    """A text with placeholders, and the vault that gave them."""
+
+    text: str = Field(examples=["Dear <PRIVATE_PERSON_1>,"])
+    vault: dict[str, Any] = Field(examples=[{"format": 1, "values": {"<PRIVATE_PERSON_1>": "Ada Lovelace"}}])
+    strict: StrictBool = Field(False, description="Refuse a placeholder that the vault never gave")
 
 
 class Token(BaseModel):
