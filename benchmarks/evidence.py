@@ -12,8 +12,8 @@ import re
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
-from lettucedetect.schema import Json
 from lettucedetect.sentences.evidence import Sources
 from lettucedetect.sentences.splitting import split
 
@@ -27,13 +27,13 @@ def by_overlap(line: str, passages: list[str]) -> int:
         for number, passage in enumerate(passages)
         for start, end in split(passage)
     ]
-    uses, words = Counter(word for _, own in pieces for word in own), set(re.findall(r"\w+", line.lower()))
-    return max(pieces, key=lambda piece: sum(math.log(1 + len(pieces) / uses[w]) for w in piece[1] & words))[
-        0
-    ]
+    uses = Counter(word for _, held in pieces for word in held)
+    words = set(re.findall(r"\w+", line.lower()))
+    best = max(pieces, key=lambda piece: sum(math.log(1 + len(pieces) / uses[w]) for w in piece[1] & words))
+    return best[0]
 
 
-def accuracy(rows: list[Json]) -> str:
+def accuracy(rows: list[dict[str, Any]]) -> str:
     ours, plain, empty, total = 0, 0, 0, 0
     for row in rows:
         for line, cited in CITED.findall(row["answer"]):
@@ -45,18 +45,19 @@ def accuracy(rows: list[Json]) -> str:
     return f"{total} lines: ours {ours / total:.1%} ({empty} with none), word overlap {plain / total:.1%}"
 
 
-def cost(rows: list[Json]) -> str:
+def cost(rows: list[dict[str, Any]]) -> str:
     """The difference of two timed calls would drown in their noise, so the added work is timed alone."""
     from lettucedetect import TransformerDetector, inputs
-    from lettucedetect.detectors.base import Request, with_sentences
+    from lettucedetect.detectors.request import Request, add_sentences
+    from lettucedetect.models.entry import run_detector
 
     detector, request = TransformerDetector("starter", precision="auto"), Request("sentences")
     examples = [inputs.context_example(r["context"], r["answer"], r["question"], 10**6) for r in rows]
     detector.predict(["Warm up."], "Warm up.", output_format="sentences")
     start = time.perf_counter()
-    outcomes = detector._row_outcomes(examples, request)
+    outcomes = run_detector(detector, examples, Request("spans"))
     middle = time.perf_counter()
-    with_sentences(detector, examples, outcomes, request)
+    add_sentences(detector, examples, outcomes, request)
     return f"sentences add {(time.perf_counter() - middle) / (middle - start):.2%} to the span call"
 
 

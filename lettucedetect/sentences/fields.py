@@ -12,7 +12,7 @@ _PROSE = 120  # A longer value is cut into sentences.
 
 
 class Piece(NamedTuple):
-    """``under`` names the objects that a field lies in."""
+    """A stretch of a passage. ``under`` names the objects that a field lies in."""
 
     start: int
     end: int
@@ -20,11 +20,11 @@ class Piece(NamedTuple):
 
 
 def pieces(passage: str, lang: str) -> Iterator[Piece]:
-    """An object may be written as JSON or as Python, stand amid prose, or be cut short."""
+    """Yield a passage's pieces. An object may be JSON or Python, stand amid prose, or be cut short."""
     at = 0
-    while found := _OBJECT.search(passage, at):
-        yield from _prose(passage, at, found.start(), lang)
-        at = yield from _fields(passage, found.start(), lang)
+    while opening := _OBJECT.search(passage, at):
+        yield from _prose(passage, at, opening.start(), lang)
+        at = yield from _fields(passage, opening.start(), lang)
     yield from _prose(passage, at, len(passage), lang)
 
 
@@ -33,7 +33,7 @@ def _prose(text: str, start: int, end: int, lang: str) -> Iterator[Piece]:
 
 
 def _fields(text: str, at: int, lang: str) -> Generator[Piece, None, int]:
-    """Returns where the object ends."""
+    """Yield the fields of the object that opens at a place, and return where it ends."""
     path: list[str] = []
     key = None
     while token := _TOKEN.match(text, at):
