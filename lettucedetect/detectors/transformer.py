@@ -1,31 +1,34 @@
 """Detection with a token classifier, in real batches."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import compress
+from itertools import accumulate, compress, pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer, PreTrainedTokenizerBase
 
-from lettucedetect import checks, prompts
-from lettucedetect.detectors import checkpoint, decoding
+from lettucedetect import checks, prompts, wording
+from lettucedetect.detectors import checkpoint, decoding, ruling
 from lettucedetect.detectors import taxonomy_head as heads
-from lettucedetect.detectors.base import Outcomes, Request, confident
-from lettucedetect.detectors.chunking import Chunker, Part
+from lettucedetect.detectors.chunking import Chunker, Part, Plan
 from lettucedetect.detectors.pipeline import Pipeline
 from lettucedetect.detectors.prompt_utils import Folder, Formatter
+from lettucedetect.detectors.request import Outcomes, Request, confident
 from lettucedetect.engine import loading
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
-from lettucedetect.engine.models import Model, reads_once
-from lettucedetect.engine.rows import Floats, encoder_for
+from lettucedetect.engine.models import reads_once
+from lettucedetect.engine.rows import Floats, Tokens, encoder_for
 from lettucedetect.inputs import Example
 from lettucedetect.outcomes import Outcome
-from lettucedetect.schema import InputError, Json, PredictionError
+from lettucedetect.rules import apply_rules
+from lettucedetect.rules.findings import Findings
+from lettucedetect.schema import InputError, PredictionError
 
 DEFAULT_MODEL = "KRLabsOrg/lettucedect-base-modernbert-en-v1"
 
@@ -56,6 +59,8 @@ class TransformerDetector(EngineOwner, Pipeline):
             fastest on this device. The attribute then holds the one chosen.
         threshold: A token is flagged when its probability is above this. By default the one that was
             stored with the model in training, else 0.5.
+        rules: Also check citations, literals and worked figures by rule. By default as the model's record
+            says, which is on for the starter and off for other models.
         overflow: What `predict_prompt*` does with a pair over ``max_length``: ``"truncate"`` the
             prompt, with a warning, or ``"window"`` it. `predict` always reads everything.
         chunk_merge: Over chunks, a token gets its lowest (``"min"``) or highest (``"max"``) probability.
@@ -82,22 +87,25 @@ class TransformerDetector(EngineOwner, Pipeline):
         fast: bool = True,
         precision: str = "fp32",
         threshold: float | None = None,
+        rules: bool | None = None,
         overflow: str = "truncate",
         chunk_merge: str = "min",
         max_chars: int = checks.MAX_CHARS,
         templates: Folder = None,
         progress: bool = False,
-        model: Model = None,
+        model: Any = None,
         tokenizer: PreTrainedTokenizerBase | None = None,
         **kwargs: Any,
     ) -> None:
         self.model_path, self.lang, self.templates, self.progress = model_path, lang, templates, progress
-        device = pick_device(device)
-        engine = Engine(device, precision, attn_implementation, fast, batch_size, max_batch_tokens)
+        settings = precision, attn_implementation, fast, batch_size, max_batch_tokens
+        engine = Engine(pick_device(device), *settings, is_automatic=device is None)
         self.max_length = checks.positive_int("max_length", max_length)
         self.max_chars = checks.positive_int("max_chars", max_chars)
         if threshold is not None:
             checks.probability("threshold", threshold)
+        if rules is not None and not isinstance(rules, bool):
+            raise TypeError(f"rules must be True, False or None, not {rules!r}")
         self.overflow = checks.one_of("overflow", overflow, ("truncate", "window"))
         self.chunk_merge = checks.one_of("chunk_merge", chunk_merge, _MERGES)
         Formatter(lang, templates)  # A bad language or folder fails before the slow part.
@@ -113,6 +121,7 @@ class TransformerDetector(EngineOwner, Pipeline):
         checkpoint.check_labels(self.model)
         self.tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer
         self.threshold = checkpoint.threshold_of(self.model) if threshold is None else float(threshold)
+        self.rules = checkpoint.rules_of(self.model) if rules is None else rules
         self.typer: heads.TaxonomyTyper | None = None
         if taxonomy_head is not None:
             self.typer = heads.TaxonomyTyper(
@@ -130,75 +139,100 @@ class TransformerDetector(EngineOwner, Pipeline):
     @property
     def reads_once(self) -> bool:
         """Whether the model reads passages once, for all the answers that share them."""
-        return reads_once(self.model)
+        return reads_once(self.model) and self._engine().shares_readings
 
-    def result_settings(self) -> Json:
+    def result_settings(self) -> dict[str, Any]:
+        """Return all that decides this detector's results, as JSON. A job resumes only if it is unchanged."""
         model, precision = self._engine().as_run()
         names = ("max_length", "lang", "threshold", "overflow", "chunk_merge")
         typer = self.typer if hasattr(type(self.typer), "result_settings") else None
-        return {
+        settings = {
             **super().result_settings(),
             **{name: getattr(self, name) for name in names},
             "precision": precision,
             "model": loading.digest(model, self.tokenizer),
             "templates": Formatter(self.lang, self.templates).texts(),
-            "taxonomy": typer and typer.result_settings(),
+            "taxonomy": typer.result_settings() if typer else None,
         }
+        if self.rules:  # Jobs from before the rules have no such key, and must still resume.
+            settings["rules"] = True
+        return settings
 
     def _detect(self, examples: Sequence[Example], request: Request, tick: Callable[[], object]) -> Outcomes:
-        """A row's whole way: encode, run in batches, merge its chunks, decode, filter and type."""
-        engine, tokenizer = self._engine(request.batch_size), self.tokenizer
-        encoder = encoder_for(tokenizer)
-        default_threshold = checks.probability("threshold", self.threshold)
+        """Take each row its whole way: encode, run in batches, merge chunks, apply the rules and decode."""
+        engine, encoder = self._engine(request.batch_size), encoder_for(self.tokenizer)
+        checks.probability("threshold", self.threshold)
         length = loading.usable_length(engine.model, self.max_length)
         chunker = Chunker(encoder, length, Formatter(self.lang, self.templates, reads_once(engine.model)))
-        truncate = self.overflow == "truncate" and not request.strict
-        memories = [request.of(index).memory for index in range(len(examples))]
-        max_product = _PRODUCT_A_CHARACTER * self.max_chars
-        parts, answers, cut, refused = chunker.plan(examples, truncate, max_product, memories)
-        if refused and not request.strict:
-            raise InputError(f"row {min(refused)}: {refused[min(refused)]}")
-        self._warn_of_wording(examples)
+        plan, outcomes = self._plan(chunker, examples, request)
+        findings = [
+            apply_rules(example, self.lang, request.of(index).places)
+            if self.rules and index not in plan.refused
+            else Findings()
+            for index, example in enumerate(examples)
+        ]
+        claims = self._add_claims(chunker, plan, findings)
 
-        outcomes: Outcomes = [Outcome(error=refused.get(index)) for index in range(len(examples))]
-        for index in cut:
-            outcomes[index].notes.append(_TRUNCATED.format(length) + '; overflow="window" reads all of it')
-        spell = cache(lambda id_: str(tokenizer.decode([id_], clean_up_tokenization_spaces=False)))
-        for index, probs in self._merged(parts, engine.run([part.row for part in parts], encoder.pad_id)):
-            outcome, (ids, offsets), own = outcomes[index], answers[index], request.of(index)
-            threshold = default_threshold if own.threshold is None else own.threshold
-            if np.isnan(probs).any():
+        spell = cache(lambda id_: str(self.tokenizer.decode([id_], clean_up_tokenization_spaces=False)))
+        run = engine.run([part.row for part in plan.parts], encoder.pad_id)
+        for index, scored in _with_claims(self._merged(plan.parts, run), plan.answers, claims):
+            outcome, wanted = outcomes[index], request.of(index)
+            threshold = self.threshold if wanted.threshold is None else wanted.threshold
+            if any(np.isnan(text.probs).any() for text in scored):
                 outcome.error = "the model returned NaN for the answer's tokens"
-            elif own.output_format == "tokens":
-                outcome.result = decoding.to_tokens(np.append(ids, encoder.closing), probs, threshold, spell)
             else:
-                spans, outcome.score = decoding.to_spans(examples[index].answer, offsets, probs, threshold)
-                outcome.result = confident(spans, own.min_confidence)
-                if own.output_format == "sentences":
-                    outcome.tokens = decoding.scored_tokens(offsets, probs)
+                answer = ruling.ruled(scored[0], findings[index], scored[1:], threshold)
+                if wanted.output_format == "tokens":
+                    ids = np.append(plan.answers[index].ids, encoder.closing)
+                    outcome.result = decoding.to_tokens(ids, answer.probs, threshold, spell)
+                else:
+                    _put_spans(outcome, examples[index].answer, answer, findings[index], wanted, threshold)
             tick()
         typed = [at for at in range(len(examples)) if request.of(at).output_format != "tokens"]
         if typed and self.typer is not None:
             _type_spans(self.typer, [examples[at] for at in typed], [outcomes[at] for at in typed], engine)
         return outcomes
 
+    def _plan(self, chunker: Chunker, examples: Sequence[Example], request: Request) -> tuple[Plan, Outcomes]:
+        """Fit the examples into rows, and start each one's outcome with what that refused or cut."""
+        truncate = self.overflow == "truncate" and not request.strict
+        memories = [request.of(index).memory for index in range(len(examples))]
+        plan = chunker.plan(examples, truncate, _PRODUCT_A_CHARACTER * self.max_chars, memories)
+        if plan.refused and not request.strict:
+            row = min(plan.refused)
+            raise InputError(plan.refused[row], row, "context")
+        self._warn_of_wording(examples)
+        outcomes: Outcomes = [Outcome(error=plan.refused.get(index)) for index in range(len(examples))]
+        advice = wording.option('overflow="window"', "--overflow window")
+        for index in plan.cut:
+            outcomes[index].notes.append(f"{_TRUNCATED.format(chunker.max_length)}; {advice} reads all of it")
+        return plan, outcomes
+
+    def _add_claims(self, chunker: Chunker, plan: Plan, findings: Sequence[Findings]) -> list[range]:
+        """Add each doubted citation's claim to the plan as an answer. Return their indices by example."""
+        first = len(plan.answers)
+        edges = accumulate((len(found.doubts) for found in findings), initial=first)
+        indices = [range(start, stop) for start, stop in pairwise(edges)]
+        if claims := [doubt.example for found in findings for doubt in found.doubts]:
+            more = chunker.plan(claims, False, sys.maxsize)
+            plan.parts.extend(part._replace(example=first + part.example) for part in more.parts)
+            plan.answers.extend(more.answers)
+        return indices
+
     def _warn_of_wording(self, examples: Sequence[Example]) -> None:
-        if (
-            self._expects_old_wording
-            and not self.templates
-            and not all(isinstance(s, str) for s, _ in examples)
-        ):
+        """Say once that a published model was trained on other prompt templates than ours."""
+        uses_template = not all(isinstance(example.source, str) for example in examples)
+        if self._expects_old_wording and uses_template and not self.templates:
             self._expects_old_wording = False
+            advice = wording.option("templates=...")
             checks.warn(
-                UserWarning(
-                    checkpoint.OTHER_WORDING.format(self.model_path, "prompt templates", "templates=...")
-                )
+                UserWarning(checkpoint.OTHER_WORDING.format(self.model_path, "prompt templates", advice))
             )
 
     def _merged(
         self, parts: Sequence[Part], run: Iterator[tuple[int, Floats]]
     ) -> Iterator[tuple[int, Floats]]:
-        """Each example's probabilities, merged over its chunks, as soon as its last row has run."""
+        """Yield each answer's probabilities, merged over its chunks, as soon as its last row has run."""
         merge = _MERGES[self.chunk_merge]
         waiting = Counter(part.example for part in parts)
         pieces: dict[int, dict[int, Floats]] = {}
@@ -211,17 +245,48 @@ class TransformerDetector(EngineOwner, Pipeline):
                 yield index, np.concatenate([probs for _, probs in sorted(pieces.pop(index).items())])
 
 
-def _type_spans(
-    typer: heads.TaxonomyTyper, examples: Sequence[Example], found: Outcomes, engine: Engine
+def _with_claims(
+    merged: Iterator[tuple[int, Floats]], answers: Sequence[Tokens], claims: Sequence[range]
+) -> Iterator[tuple[int, list[ruling.Scored]]]:
+    """Yield each example's scored answer, followed by its scored claims, as soon as all of them have run."""
+    example_of = {claim: index for index, indices in enumerate(claims) for claim in indices}
+    done: dict[int, ruling.Scored] = {}
+    for at, probs in merged:
+        done[at] = ruling.Scored(answers[at].offsets, probs)
+        index = example_of.get(at, at)
+        needed = [index, *claims[index]]
+        if all(text in done for text in needed):
+            yield index, [done.pop(text) for text in needed]
+
+
+def _put_spans(
+    outcome: Outcome[list[Any]],
+    text: str,
+    answer: ruling.Scored,
+    findings: Findings,
+    wanted: Request,
+    threshold: float,
 ) -> None:
+    """Give an outcome its spans and score, and what its sentences will need if they were asked for."""
+    spans, outcome.score = ruling.spans_and_score(text, answer, findings.flags, threshold)
+    outcome.result = confident(spans, wanted.min_confidence)
+    if wanted.output_format == "sentences":
+        outcome.tokens = decoding.scored_tokens(answer.offsets, answer.probs)
+        outcome.workings = sorted(clearing for clearing in findings.clearings if clearing.working)
+
+
+def _type_spans(
+    typer: heads.TaxonomyTyper, examples: Sequence[Example], outcomes: Outcomes, engine: Engine
+) -> None:
+    """Give each span a category and a subcategory. A row that can't be typed gets an error."""
     answers, contexts = [example.answer for example in examples], [example.evidence for example in examples]
-    spans = [outcome.result or [] for outcome in found]
+    spans = [outcome.result or [] for outcome in outcomes]
     try:
         if hasattr(type(typer), "type_spans_batch"):
             typer.type_spans_batch(answers, contexts, spans, engine.batch_size, engine.max_batch_tokens)
-        else:  # A user's own typer, or a mock.
+        else:  # This is a typer that the user wrote, or a mock.
             for row in compress(zip(answers, contexts, spans, strict=True), spans):
                 typer.type_spans(*row)
     except PredictionError as error:
         for index, cause in error.failures.items():
-            found[index].error = cause
+            outcomes[index].error = cause

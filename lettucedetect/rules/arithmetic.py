@@ -1,0 +1,164 @@
+"""The steps that make one amount of two others. Units decide which steps make sense, and what they cost."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lettucedetect.rules import units
+from lettucedetect.rules.figures import MOMENTS, Figure
+from lettucedetect.rules.nearness import Operand
+from lettucedetect.sentences.evidence import terms_of
+
+STEP = 0.5  # The cost of any step.
+_LOOSE = 0.5  # The further cost of a step that the units allow, but don't call for.
+_LONG = frozenset({"month", "year"})  # These hold no exact number of days, so they are not added to days.
+_QUANTITY_WORDS = frozenset(terms_of("qty quantity count units seats"))
+_PERIODS = frozenset({"second", "minute", "hour", "day", "week", "month", "year"})
+
+
+def worked_out(figure: Figure, first: Operand, second: Operand, extra_cost: float = 0.0) -> Operand:
+    """Make an operand of the result of one step."""
+    cost = first.cost + second.cost + STEP + extra_cost
+    steps, is_given = first.steps + second.steps + 1, first.is_given or second.is_given
+    return Operand(figure, cost, first.inputs + second.inputs, steps, is_given, first.words | second.words)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """Takes steps for one sentence.
+
+    Attributes:
+        counted: What the user or the sentence gives a number of, as in "3 nights". A price for each of
+            those must be multiplied before it is added to a price for the whole.
+        priced: The stems in the clauses of all the prices. Children are not multiplied by the price for
+            adults if another price is for children.
+        rated: What some price is a rate of. If one is for each hour, a flat fee is not multiplied by hours.
+    """
+
+    counted: frozenset[str]
+    priced: frozenset[str]
+    rated: frozenset[str]
+
+    def steps(self, first: Operand, second: Operand) -> Iterator[Operand]:
+        """Yield what two operands give in this order."""
+        if first.figure.kind in MOMENTS or second.figure.kind in MOMENTS:
+            return
+        yield from self.sums(first, second)
+        if (
+            first.figure.is_factor
+            or first.figure.kind in ("share", "temperature")
+            or second.figure.kind == "temperature"
+        ):
+            return
+        if second.figure.kind == "share":
+            yield from _shares(first, second)
+        elif second.figure.value:
+            yield from self._products(first, second)
+            yield from _quotients(first, second)
+
+    def sums(self, first: Operand, second: Operand) -> Iterator[Operand]:
+        """Yield the sum and the difference of two amounts of one kind."""
+        x, y = first.figure, second.figure
+        like = y if x.is_bare else x
+        left, right = x.value_like(like), y.value_like(like)
+        if left is None or right is None or not left or not right or x.kind in MOMENTS:
+            return
+        if x.kind == "temperature" and x.unit != y.unit:
+            return
+        if x.kind == "duration" and (x.unit in _LONG) != (y.unit in _LONG) and y.kind == "duration":
+            return
+        if (
+            x.is_factor
+            or y.is_factor
+            or "times" in (x.unit, y.unit)
+            or self.counted & (set(x.per) ^ set(y.per))
+        ):
+            return
+        is_loose = x.kind != y.kind or x.unit != y.unit or bool(x.per and y.per and x.per != y.per)
+        for sign, value in (("+", left + right), ("−", left - right)):
+            if value > 0 and (sign == "−" or x.kind != "temperature"):
+                figure = Figure(like.kind, value, like.unit, f"{first.text} {sign} {second.text}")
+                figure.per = x.per or y.per
+                yield worked_out(figure, first, second, _LOOSE / 2 if is_loose else 0)
+
+    def _products(self, rate: Operand, count: Operand) -> Iterator[Operand]:
+        """Yield an amount times a number of things. It is cheapest where the amount is a rate of those."""
+        x, y = rate.figure, count.figure
+        times, per = y.value, tuple(name for name in x.per if name in _PERIODS)
+        if matched := _in_unit_of_rate(x, y):
+            times, per, extra_cost = matched[0], tuple(name for name in x.per if name != matched[1]), 0.0
+        elif y.unit in self.rated or any(self._is_price_of_other(rate, used) for used in count.inputs):
+            return
+        elif y.kind == "count" and x.kind == "money" and rate.record and rate.record == count.record:
+            extra_cost = 0.0 if count.words & _QUANTITY_WORDS else _LOOSE
+        elif y.kind == "count" and count.is_given:
+            if y.is_factor or y.unit == "times" or terms_of(y.unit).keys() & rate.words:
+                extra_cost = 0.0
+            else:
+                extra_cost = _LOOSE / 2 if x.kind == "money" or x.per else 2 * _LOOSE
+        elif y.kind == "count" and (per != x.per or "each" in rate.words or x.kind in ("money", "count")):
+            extra_cost = 2 * _LOOSE
+        elif y.kind == "duration" and count.is_given and x.kind in ("money", "count") and not per:
+            extra_cost = _LOOSE
+        else:
+            return
+        if "−" in x.text and "%" not in x.text and not x.per:
+            extra_cost += _LOOSE
+        if times != 1 and (x.value != 1 or x.kind != "count"):
+            figure = Figure(x.kind, x.value * times, x.unit, f"{rate.text} × {count.text}", per=per)
+            yield worked_out(figure, rate, count, extra_cost)
+
+    def _is_price_of_other(self, price: Operand, count: Figure) -> bool:
+        """Return whether what a number counts has a price of its own, and this is not it."""
+        if price.figure.kind != "money" or count.kind != "count" or not price.words:
+            return False
+        noun = terms_of(count.unit.replace("child", "child children")).keys()
+        return bool(noun & self.priced) and not noun & price.words
+
+
+def _shares(whole: Operand, share: Operand) -> Iterator[Operand]:
+    """Yield a percentage of an amount, and the amount with it taken off and put on."""
+    if share.steps:
+        return
+    x, part = whole.figure, share.figure.value / 100
+    extra_cost = 0 if x.kind == "money" or whole.is_given or whole.words & share.words else 2 * _LOOSE
+    if x.kind == "count":
+        extra_cost += _LOOSE / 4  # A discount is taken from the price, and not from how many were bought.
+    for text, factor in (("{1} of {0}", part), ("{0} − {1}", 1 - part), ("{0} + {1}", 1 + part)):
+        if factor > 0:
+            figure = Figure(x.kind, x.value * factor, x.unit, text.format(whole.text, share.text), per=x.per)
+            yield worked_out(figure, whole, share, extra_cost)
+
+
+def _in_unit_of_rate(rate: Figure, count: Figure) -> tuple[float, str] | None:
+    """Return a count in the unit that a rate is given for, with that unit, if there is one."""
+    for name in rate.per:
+        if name == count.unit or (name, count.unit) == ("day", "workday"):
+            return count.value, name
+        unit = units.unit_of(name)
+        if unit and unit.kind == count.kind != "money":
+            value = units.converted(count.value, count.unit, name)
+            return None if value is None else (value, name)
+    return None
+
+
+def _quotients(whole: Operand, part: Operand) -> Iterator[Operand]:
+    """Yield how often one amount holds another, as a count and as a percentage, or an amount shared out."""
+    x, y = whole.figure, part.figure
+    text = f"{whole.text} ÷ {part.text}"
+    divisor = y.value_like(x)
+    if y.is_factor:
+        divisor = None
+    if divisor and x.value > divisor:
+        period = next((name for name in y.per if name in _PERIODS and name not in x.per), None)
+        kind, unit = ("duration", period) if period else ("count", "times")
+        if period or whole.is_given or y.per or "each" in part.words:
+            figure = Figure(kind, x.value / divisor, unit, text)
+            yield worked_out(figure, whole, part, 0 if period else _LOOSE)
+    elif divisor and x.value < divisor:
+        yield worked_out(Figure("share", 100 * x.value / divisor, "percent", text), whole, part)
+    can_share_out = x.kind != y.kind and (x.kind == "money" or y.kind == "count")
+    is_interval = all(figure.kind in MOMENTS for figure in part.inputs)
+    if can_share_out and y.value > 1 and (y.kind == "count" or is_interval or not part.steps):
+        is_loose = not (part.is_given or part.words & whole.words)
+        figure = Figure(x.kind, x.value / y.value, x.unit, text, per=(y.unit or "each",))
+        yield worked_out(figure, whole, part, 2 * _LOOSE if is_loose else _LOOSE)

@@ -1,0 +1,173 @@
+"""Choose the figures of the sources that a sentence is most likely to be working with."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from lettucedetect.rules.dates import UNKNOWN_YEAR, day_of
+from lettucedetect.rules.figures import MOMENTS, Figure
+from lettucedetect.rules.reading import read_figures
+from lettucedetect.sentences.evidence import terms_of
+
+_REACH = 120  # The most characters on either side of a figure that say what it is.
+_SENTENCE_EDGE = re.compile(r"[.!?](?=\s)|[\n{}。]")
+_CLAUSE_EDGE = re.compile(r"[,;](?=[\s\"])| and | or | but ")
+_OUTSIDE_CLAUSE = 0.35  # The weight of a word of a figure's sentence that is not in its clause.
+_MOST_HOLDERS = 100  # A word that stands near more figures than this points to none of them.
+_MOST_OF_A_KIND = 6
+_FEW = 8  # Where a kind has no more figures than this, even those that share no word may be meant.
+_MOST = 14  # Of all kinds together.
+_FROM_SOURCES = 0.2  # The cost of the nearest figure of a kind. The furthest costs 1 more.
+_SAME_PASSAGE = 0.6  # What is left of that distance for a figure in the passage of the best match.
+
+
+@dataclass(slots=True)
+class Operand:
+    """A figure to work with, or one that was worked out, and how far-fetched it is.
+
+    Attributes:
+        figure: The value. Its text is the working, if it took any steps.
+        cost: 0 for a figure that the user or the sentence states. It grows with distance and with each step.
+        inputs: The stated figures that went into it, of which a working may use each only once.
+        steps: How many steps it took.
+        is_given: Whether the user or the answer states it, and not only a passage.
+        words: The stems in the clause of a figure of the sources.
+        record: The same for the figures of one sentence or JSON object of the sources.
+    """
+
+    figure: Figure
+    cost: float
+    inputs: tuple[Figure, ...]
+    steps: int = 0
+    is_given: bool = False
+    words: frozenset[str] = frozenset()
+    record: tuple[int, int] | None = None
+
+    def uses(self, figure: Figure) -> bool:
+        """Return whether a figure of this value went into the operand."""
+        return any(used.value == figure.value and used.value_like(figure) is not None for used in self.inputs)
+
+    @property
+    def text(self) -> str:
+        """The figure as it is written inside a longer working."""
+        return f"({self.figure.text})" if self.steps else self.figure.text
+
+
+class FigureSet:
+    """Answers whether a figure is among some others, in any spelling but in the same unit."""
+
+    def __init__(self, figures: Iterable[Figure] = ()) -> None:
+        self._units: dict[float, set[tuple[str, str]]] = defaultdict(set)
+        self._days: set[tuple[int, int]] = set()
+        for figure in figures:
+            self.add(figure)
+
+    def add(self, figure: Figure) -> None:
+        self._units[round(figure.value, 6)].add(_unit_key(figure))
+        if figure.kind == "date":
+            self._days.add((day_of(figure).month, day_of(figure).day))
+
+    def __contains__(self, figure: Figure) -> bool:
+        if figure.kind == "date" and figure.is_partial:
+            return (day_of(figure).month, day_of(figure).day) in self._days
+        known = self._units.get(round(figure.value, 6), set())
+        kind, unit = _unit_key(figure)
+        if figure.is_bare or kind == "year":
+            return any(other not in ("time", "weekday") for other, _ in known)
+        if kind not in MOMENTS and not known.isdisjoint({("count", ""), ("year", "")}):
+            return True
+        return any(kind == other and (unit == name or not unit or not name) for other, name in known)
+
+
+class SourceFigures:
+    """The figures of one example's passages, and an index of the words around them."""
+
+    def __init__(self, passages: Sequence[str], lang: str) -> None:
+        self._placed = [
+            (at, figure) for at, text in enumerate(passages) for figure in read_figures(text, lang)
+        ]
+        self._passages = passages
+        figures = [figure for _, figure in self._placed]
+        years = Counter(day_of(f).year for f in figures if f.kind == "date" and not f.is_partial)
+        self.year = years.most_common(1)[0][0] if years else None
+        self.all = FigureSet(figures)
+
+    def dated(self, figure: Figure) -> Figure:
+        """Put a date with no year into the year that the sources speak of, if they name one."""
+        if figure.kind != "date" or not figure.is_partial or self.year in (None, UNKNOWN_YEAR):
+            return figure
+        return replace(figure, value=day_of(figure).replace(year=self.year).toordinal(), is_partial=False)
+
+    def near(self, text: str) -> list[Operand]:
+        """Return the few figures of each kind whose words best match a text, the nearest first."""
+        scores: dict[int, float] = defaultdict(float)
+        for term in terms_of(text):
+            holders = self._holders.get(term, {})
+            if len(holders) <= _MOST_HOLDERS:
+                for at, weight in holders.items():
+                    scores[at] += weight * math.log(1 + len(self._placed) / len(holders))
+        best_passage = self._placed[max(scores, key=lambda at: scores[at])][0] if scores else None
+        operands: list[Operand] = []
+        for members in self._by_kind.values():
+            candidates = members if len(members) <= _FEW else members & scores.keys()
+            ranked = sorted(candidates, key=lambda at: (-scores.get(at, 0), at))[:_MOST_OF_A_KIND]
+            for at in ranked:
+                if ranked[0] in scores:
+                    distance = 1 - scores.get(at, 0) / scores[ranked[0]]
+                else:
+                    distance = 1 - 1 / len(members)
+                if self._placed[at][0] == best_passage:
+                    distance *= _SAME_PASSAGE
+                operands.append(self._operand(at, _FROM_SOURCES + distance))
+        return sorted(operands, key=lambda operand: operand.cost)[:_MOST]
+
+    def _operand(self, at: int, cost: float) -> Operand:
+        passage, figure = self._placed[at]
+        clause = frozenset(term for term, weight in self._words[at].items() if weight > _OUTSIDE_CLAUSE)
+        record = passage, figure.start - len(_sentence_before(self._passages[passage], figure))
+        dated = self.dated(figure)
+        return Operand(dated, cost, (dated,), words=clause, record=record)
+
+    @cached_property
+    def _words(self) -> list[dict[str, float]]:
+        return [_words_around(self._passages[passage], figure) for passage, figure in self._placed]
+
+    @cached_property
+    def _holders(self) -> dict[str, dict[int, float]]:
+        holders: dict[str, dict[int, float]] = defaultdict(dict)
+        for at, words in enumerate(self._words):
+            for term, weight in words.items():
+                holders[term][at] = weight
+        return holders
+
+    @cached_property
+    def _by_kind(self) -> dict[str, set[int]]:
+        kinds: dict[str, set[int]] = defaultdict(set)
+        for at, (_, figure) in enumerate(self._placed):
+            kinds[figure.kind].add(at)
+        return kinds
+
+
+def _unit_key(figure: Figure) -> tuple[str, str]:
+    """What a number counts is often reworded, so all counts with a noun are alike."""
+    if figure.kind == "count" and figure.unit:
+        return "count", "things"
+    if figure.kind == "money" and figure.scale < 1:
+        return "cents", ""
+    return figure.kind, figure.unit
+
+
+def _sentence_before(passage: str, figure: Figure) -> str:
+    return _SENTENCE_EDGE.split(passage[max(figure.start - _REACH, 0) : figure.start])[-1]
+
+
+def _words_around(passage: str, figure: Figure) -> dict[str, float]:
+    """Return the stems in a figure's sentence or record, with more weight for those in its clause."""
+    before = _sentence_before(passage, figure)
+    after = _SENTENCE_EDGE.split(passage[figure.end : figure.end + _REACH], maxsplit=1)[0]
+    clause = _CLAUSE_EDGE.split(before)[-1] + figure.text + _CLAUSE_EDGE.split(after, maxsplit=1)[0]
+    words = dict.fromkeys(terms_of(f"{before} {after}"), _OUTSIDE_CLAUSE)
+    return words | dict.fromkeys(terms_of(clause), 1.0)

@@ -1,0 +1,391 @@
+"""Citations, literals and worked figures, by themselves and through the detector."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+from lettucedetect.detectors import checkpoint
+from lettucedetect.inputs import Context, Example
+from lettucedetect.rules import apply_rules, units
+from tests import fakes
+
+HOTEL = ["The pool opens at 7.", "Breakfast costs 12 euros."]
+ROOM = ["The room costs $80 a night. Parking costs $15 a night."]
+RETURNS = ["Delivered on 2026-02-15. Returns are taken for 30 days."]
+BYTES = fakes.byte_tokenizer()
+
+
+def findings_of(passages, answer, question=None, lang="en"):
+    source = passages if isinstance(passages, str) else Context(passages, question)
+    return apply_rules(Example(source, answer), lang)
+
+
+def flagged(passages, answer, question=None, lang="en"):
+    flags = findings_of(passages, answer, question, lang).flags
+    return [answer[flag.start : flag.end] for flag in sorted(flags)]
+
+
+def workings(passages, answer, question=None):
+    clearings = findings_of(passages, answer, question).clearings
+    return list(dict.fromkeys(clearing.working for clearing in clearings if clearing.working))
+
+
+def cannot_count(*also):
+    """A model that flags the numbers which its prompt lacks, and the given words. It reads ASCII only."""
+    pattern = re.compile("|".join([r"\$?\d+", *also]))
+
+    def rule(batch):
+        probs = torch.full(batch.shape, 0.1)
+        for row, ids in enumerate(batch.tolist()):
+            middle = ids.index(fakes.SEP)
+            prompt = BYTES.decode(ids[1:middle])
+            answer = BYTES.decode(ids[middle + 1 :], skip_special_tokens=True)
+            for match in pattern.finditer(answer):
+                if match[0] in also or match[0] not in prompt:
+                    probs[row, middle + 1 + match.start() : middle + 1 + match.end()] = 0.9
+        return probs
+
+    return fakes.Spy(rule)
+
+
+@pytest.fixture
+def ruled(detect):
+    return lambda model=None, **options: detect(model or cannot_count(), BYTES, **{"rules": True} | options)
+
+
+@pytest.mark.parametrize(
+    ("passages", "question", "answer", "expected"),
+    [
+        (HOTEL, None, "The pool opens at 7 [5].", [("[5]", "citation")]),
+        (HOTEL, None, "The pool opens at 7 [2].", [("[2]", "citation")]),
+        (HOTEL, None, "The pool opens at 7 [1].", []),
+        (HOTEL, None, "The pool opens at 7.[^1] Breakfast costs 12 euros.[^2]", []),
+        (HOTEL, None, "The pool opens at 7.[^2] Breakfast costs 12 euros.[^2]", [("[^2]", "citation")]),
+        (HOTEL, None, "The pool opens at 7 [1], and breakfast costs 12 euros [1].", [("[1]", "citation")]),
+        (
+            ["Write to help@shop.example."],
+            None,
+            "Write to us@shop.example.",
+            [("us@shop.example", "literal")],
+        ),
+        (ROOM, None, "Room and parking come to $95 a night.", []),
+        (ROOM, None, "Room and parking come to $105 a night.", [("$105", None)]),
+        (ROOM, None, "It is $80 + $15 = $80.", [("$80", "working")]),
+        (["Extra seats cost $12 each."], "What would 3 extra seats cost?", "Three extra seats cost $36.", []),
+        (RETURNS, None, "You have until March 17, 2026.", []),
+        (RETURNS, None, "You have until March 16, 2026.", [("16", None)]),
+    ],
+)
+def test_spans(ruled, passages, question, answer, expected):
+    spans = ruled().predict(passages, answer, question, output_format="spans")
+    assert [(span["text"], span.get("rule")) for span in spans] == expected
+    assert all(span["text"] == answer[span["start"] : span["end"]] for span in spans)
+
+
+@pytest.mark.parametrize(
+    ("answer", "score"), [("Room and parking come to $95 a night.", 0.1), ("Write to a@b.example.", 1.0)]
+)
+def test_every_format_and_the_score_agree(ruled, answer, score):
+    detector = ruled()
+    (verdict,) = detector.score_batch([ROOM], [answer])
+    (sentence,) = detector.predict(ROOM, answer, output_format="sentences")
+    tokens = detector.predict(ROOM, answer, output_format="tokens")
+    assert max(verdict["score"], 0.1) == max(sentence["score"], 0.1) == pytest.approx(score)
+    assert max(token["prob"] for token in tokens) == pytest.approx(score)
+    assert sentence["spans"] == verdict["spans"]
+    flagged_text = "".join(token["token"] for token in tokens if token["pred"])
+    assert flagged_text == "".join(span["text"] for span in verdict["spans"])
+
+
+def test_a_sentence_says_which_working_cleared_it(ruled):
+    answer = "Thanks for asking. Room and parking come to $95 a night."
+    greeting, total = ruled().predict(ROOM, answer, output_format="sentences")
+    assert "working" not in greeting
+    assert total["working"] == ["$80 + $15 = $95"]
+
+
+def test_the_words_of_a_working_are_cleared_but_not_a_new_claim_beside_it(ruled):
+    detector = ruled(cannot_count("come to", "night", "sauna", "not"))
+    spans = detector.predict(
+        ROOM, "Room, sauna and parking do not come to $95 a night.", output_format="spans"
+    )
+    assert [span["text"] for span in spans] == ["sauna", "not"]
+
+
+def test_an_invented_number_in_right_working_stays_flagged(ruled):
+    spans = ruled().predict(ROOM, "That is 9 x $80 = $720.", output_format="spans")
+    assert [span["text"] for span in spans] == ["9"]
+
+
+def test_only_a_doubted_citation_adds_a_row_and_it_joins_the_batch(ruled):
+    detector = ruled(spy := cannot_count())
+    detector.predict_batch([HOTEL] * 2, ["The pool opens at 7 [1].", "It is $95."], output_format="spans")
+    assert [rows for rows, _ in spy.shapes] == [2]
+    spy.calls.clear()
+    results = detector.predict_batch(
+        [HOTEL] * 2, ["Fine.", "The pool opens at 7 [2]."], output_format="spans"
+    )
+    assert [len(spans) for spans in results] == [0, 1]
+    assert [rows for rows, _ in spy.shapes] == [3]
+    (alone,) = [
+        text for text in map(BYTES.decode, spy.rows) if text.count("pool") == 1 and "Fine" not in text
+    ]
+    assert "Breakfast" in alone
+
+
+def test_a_doubted_citation_passes_if_the_cited_passage_supports_the_claim_too(ruled):
+    passages = ["The pool opens at 7.", "Swimming starts at 7."]
+    assert findings_of(passages, "The pool opens at 7 [2].").doubts
+    assert ruled().predict(passages, "The pool opens at 7 [2].", output_format="spans") == []
+
+
+@pytest.mark.parametrize("label", ["passage {}: ", "[{}] ", "Source {}:\n", '<doc id="{}">'])
+def test_a_finished_prompt_is_cited_by_its_labels(ruled, label):
+    prompt = "Use these.\n" + "\n".join(label.format(n) + text for n, text in enumerate(HOTEL, 1))
+    for marker, count in (("[1]", 0), ("[2]", 1), ("[3]", 1)):
+        spans = ruled().predict_prompt(prompt, f"The pool opens at 7 {marker}.", output_format="spans")
+        assert [span["rule"] for span in spans] == ["citation"] * count
+
+
+def test_a_prompt_with_no_labels_has_no_citation_rule():
+    assert flagged(" ".join(HOTEL), "The pool opens at 7 [5].") == []
+
+
+def test_the_default_comes_from_the_models_record(detect):
+    plain, recorded = detect(fakes.tiny_model()), detect(fakes.tiny_model(**{checkpoint.RULES: True}))
+    assert (plain.rules, recorded.rules) == (False, True)
+    assert "rules" not in plain.result_settings()
+    assert recorded.result_settings()["rules"] is True
+    assert detect(fakes.tiny_model(**{checkpoint.RULES: True}), rules=False).rules is False
+    with pytest.raises(TypeError, match="rules must be"):
+        detect(fakes.tiny_model(), rules="no")
+
+
+def test_without_rules_the_model_alone_decides(ruled):
+    spans = ruled(rules=False).predict(ROOM, "It comes to $95, says a@b.example.", output_format="spans")
+    assert [span["text"] for span in spans] == ["$95"]
+
+
+def test_a_stream_rereads_only_the_citations_of_its_new_sentences():
+    answer = "The pool opens at 7 [2]. Breakfast costs 12 euros [1]."
+    findings = apply_rules(Example(Context(HOTEL, None), answer), "en", [(25, len(answer))])
+    assert [doubt.example.answer for doubt in findings.doubts] == ["Breakfast costs 12 euros"]
+
+
+@pytest.mark.parametrize(
+    "marker",
+    ["[5]", "[^5]", "[1, 3]", "[2-4]", "⁵", "(passage 5)", "(Passages 1 and 5)", "[Source 5]", "【5】"],
+)
+def test_a_marker_that_names_no_passage(marker):
+    assert flagged(HOTEL, f"The pool opens at 7.{marker}") == [marker]
+    assert flagged(HOTEL, f"The pool opens early {marker}.") == [marker]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Read `names[5]` first.",
+        "Read items[5] first.",
+        "The last one is items[5].",
+        "```python\nprint(x, [5])\n```",
+        "Set total = prices[5].",
+        "The sizes are [8, 10, 12].",
+        "The pool has 30 m² and holds 10⁵ litres.",
+        "It opened in [2019].",
+    ],
+)
+def test_what_is_no_citation(answer):
+    assert flagged(HOTEL, answer) == []
+
+
+def test_the_sources_own_numbers_are_no_citations():
+    assert flagged(["The pool opens at 7.[14] It is heated."], "The pool opens at 7.[14]") == []
+    assert flagged(['{"id": 14, "text": "The pool opens at 7."}'], "The pool opens at 7 [14].") == []
+    labelled = ["[3] The pool opens at 7.", "[4] Breakfast costs 12 euros."]
+    assert flagged(labelled, "The pool opens at 7 [3]. Breakfast costs 12 euros [2].") == ["[2]"]
+
+
+@pytest.mark.parametrize(
+    ("source", "same", "other"),
+    [
+        ("Help@Shop.example", "help@shop.example", "help@shop.example.org"),
+        ("it-help@shop.example", "IT-help@shop.example", "help@shop.example"),
+        ("help [at] shop [dot] example", "help@shop.example", "info@shop.example"),
+        ("https://www.shop.example/help/", "shop.example/help", "https://shop.example/helpdesk"),
+        ("https:\\/\\/shop.example\\/a%20b?x=1", "http://shop.example/a%20b", "https://shop.example/a"),
+        ("https://api.example/v1 and GET /orders", "https://api.example/v1/orders", "https://api.example/v2"),
+        ("help@shop.example", "www.shop.example", "www.shops.example"),
+        ("+44 (0)20 7946 0958", "020 7946 0958", "020 7946 0959"),
+        ("020 7946 0958", "+44 20 7946 0958", "+44 20 7946 1958"),
+        ("415.555.0134", "+1 (415) 555-0134", "(510) 555-0134"),
+        ("nw 48213", "NW-48213", "NW-4821"),
+        ("welcome15", "WELCOME15", "WELCOME25"),
+        ('{"order": 55210}', "#55210", "#55211"),
+    ],
+)
+def test_a_literal_in_any_spelling(source, same, other):
+    assert flagged([f"Use {source} for this."], f"Use {same}, or **{other}**.") == [other]
+
+
+def test_a_literal_that_the_user_gave():
+    assert flagged(HOTEL, "I found order 5521.", "My order is 5521.") == []
+    assert flagged(HOTEL, "I found order 5512.", "My order is 5521.") == ["5512"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "COVID-19 rules, SHA-256, MP3, 1080p, B12, 24-hour desks, 1920x1080 and the 1990s.",
+        "Edit setup.py and README.md, then open http://localhost:8000.",
+        "Call before 2026-03-17, or order 1000 flyers for 1,250,000 yen.",
+        "Enter your address, for example name@mail.example.",
+        "```\ncurl https://api.example/v9\n```",
+    ],
+)
+def test_what_is_no_literal(answer):
+    assert flagged(HOTEL, answer) == []
+
+
+@pytest.mark.parametrize(
+    ("template", "right", "wrong"),
+    [
+        ("3 × $12 = {}.", "$36", "$38"),
+        ("**3 x $12** = **{}**", "$36", "$38"),
+        ("- 42 schools / 3 = {}", "14 schools", "16 schools"),
+        ("15% of $80 is {}.", "$12", "$13"),
+        ("$80 - 15% = {}", "$68", "$65"),
+        ("25 plus 3 is {}.", "28", "29"),
+        ("You pay {} (2 × £165).", "£330", "£320"),
+        ("$80 (room) + $15 (parking) = {}", "$95", "$96"),
+        ("(80 − 60) / 80 × 100 = {}", "25%", "30%"),
+        ("2 hours + 30 minutes = {}", "150 minutes", "140 minutes"),
+        ("25p × 12 = {}", "£3", "£4"),
+        ("10/3 = {}", "3.33", "3.53"),
+        ("80,50 € + 15 € = {}", "95,50 €", "96,50 €"),
+        ("30 days after February 15, 2026 is {}.", "March 17", "March 13"),
+        ("10:15 + 90 minutes = {}", "11:45", "11:35"),
+    ],
+)
+def test_shown_working(template, right, wrong):
+    assert flagged(HOTEL, template.format(right)) == []
+    assert flagged(HOTEL, template.format(wrong)) == [wrong]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "2x + 3 = 7",
+        "x + 3 + 4 = 10",
+        "-3 + 5 = 2",
+        "2^3 + 1 = 9",
+        "3 + 4 = 7 × 2 = 14",
+        "7 / 2 = 3 remainder 1",
+        "3 boxes of 12 + 4 = 40",
+        "A wait of 3-5 days is 4 days on average.",
+        "$80 + $15 + tax = $102.60",
+        "A 2 x 4 is $9.",
+        "1 / 0 = 5",
+        "`i = 1 + 1 = 3`",
+    ],
+)
+def test_what_is_no_wrong_working(answer):
+    assert flagged(HOTEL, answer) == []
+
+
+def test_wrong_working_that_a_passage_has_is_a_faithful_quotation():
+    assert flagged(["The sign reads 2+2=5."], "It reads 2 + 2 = 5.") == []
+
+
+def test_the_language_decides_what_a_full_stop_in_a_number_is():
+    assert flagged(HOTEL, "1.000 € + 500 € = 1.500 €", lang="de") == []
+    assert flagged(HOTEL, "1.000 € + 500 € = 1.600 €", lang="de") == ["1.600 €"]
+
+
+ROWS = [
+    json.loads(line)
+    for line in (Path(__file__).parents[1] / "benchmarks" / "worked_figures.jsonl").read_bytes().splitlines()
+]
+
+
+@pytest.mark.parametrize("row", ROWS[::2], ids=lambda row: row["right"][:40])
+def test_a_right_figure_is_cleared_and_its_wrong_twin_is_not(row):
+    at = next(at for at, letter in enumerate(row["right"]) if letter != row["wrong"][at])
+    for key in ("right", "wrong"):
+        clearings = findings_of(row["context"], row[key], row["question"]).clearings
+        assert any(start <= at <= end and working for start, end, working in clearings) == (key == "right")
+
+
+@pytest.mark.parametrize(
+    ("passages", "question", "answer"),
+    [
+        # The user's presumption, in another unit.
+        (["Returns are taken for 30 days."], "Can I return it after 90 days?", "Yes, for three months."),
+        # Unlike things are not added.
+        (["The fee is $20. Delivery takes 5 days."], "How much is it?", "It comes to $25."),
+        (["The fee is $20. The tax is €5."], "How much is it?", "It comes to $25."),
+        # Parking was counted for one night of two.
+        (ROOM, "How much is it for 2 nights?", "The room is $160, and with parking the total is $175."),
+        # Nothing says that this fee was worked out.
+        (["Rats cost £45, mice £35, ants £20 and moths £65."], None, "The fee for wasps is £80."),
+        # The sentence names its start, and the working would need another.
+        ([*RETURNS, "Ordered on 2026-02-10."], None, "It came on February 15, so you have until March 12."),
+        (RETURNS, None, "It came on Monday, February 15."),
+    ],
+)
+def test_a_coincidence_clears_nothing(passages, question, answer):
+    assert [text for text in workings(passages, answer, question) if text != "$80 × 2 nights = $160"] == []
+
+
+def test_among_many_numbers_few_wrong_totals_find_a_working():
+    passages = [" ".join(f"Dish {chr(65 + n)} costs ${3 * n + 4}." for n in range(20))]
+    totals = [f"That comes to ${total} in total." for total in range(20, 80)]
+    assert sum(bool(workings(passages, total, "How much is it?")) for total in totals) <= 9
+
+
+def test_an_answer_builds_on_its_own_working():
+    passages = ["A king is $210 a night. Parking is $18 a night. Pets are $40 a stay. Linen is $7 a stay."]
+    answer = "- Room: $210 × 2 = $420\n- Parking: $36\n- Pets: $40\n- Linen: $7\n\nTotal: $503"
+    assert workings(passages, answer, "How much are 2 nights?") == [
+        "$210 × 2 = $420",
+        "$18 × 2 nights = $36",
+        "$420 + $36 + $40 + $7 = $503",
+    ]
+
+
+def test_a_worked_figure_that_a_passage_has_by_chance():
+    passages = [*ROOM, "Vouchers are sold at $95."]
+    assert workings(passages, "Room and parking come to $95.") == ["$80 + $15 = $95"]
+    assert workings(passages, "A voucher comes to $95.") == []
+
+
+def test_every_unit_converts_within_its_kind():
+    first_of_kind = {}
+    for unit in units._SPELLINGS:
+        if unit.kind not in ("money", "share") and unit.name != "workday":
+            first = first_of_kind.setdefault(unit.kind, unit.name)
+            assert units.converted(units.converted(5, unit.name, first), first, unit.name) == pytest.approx(5)
+
+
+PIECES = re.split(
+    " +",
+    """0 1 2 7 12 0.0 999999999999999 1/2 ½ 1,5 1.000 $ $80 £0 15% 100% half twice a an day days month years
+    hours minutes km m² sq ft °C kg business 29 February 31 2024 2023 2026-02-15 9999-99-99 31/12/2099 May
+    23:59 24:00 7pm noon at + - x / * = ( ) is of after before total left about per each , . [1] [^2] [9] ²
+    ``` ` a@b.example https://x.example/( +44 (passage 1) {"price": "qty": } million dozen and to Monday""",
+)
+
+
+def test_any_text_gives_findings_inside_the_answer():
+    choice = random.Random(0)
+
+    def text(length):
+        return " ".join(choice.choices(PIECES, k=length))
+
+    for _ in range(150):
+        answer = text(25)
+        findings = findings_of([text(20), text(10)], answer, choice.choice([None, f"How much {text(6)}"]))
+        assert all(0 <= start < end <= len(answer) for start, end, *_ in findings.flags + findings.clearings)
