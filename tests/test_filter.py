@@ -8,6 +8,7 @@ import weakref
 from itertools import pairwise
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -331,3 +332,17 @@ def test_a_model_that_reads_once_starts_before_the_first_delta_and_then_forgets(
     asyncio.run(guard.predict(["sky"], "Hi."))  # The worker has now let go of its last batch.
     gc.collect()
     assert memories[0]() is None
+
+
+def test_the_rules_judge_a_long_stream_as_they_judge_the_whole_answer(detect):
+    detector = detect(fakes.Spy(lambda ids: torch.where(ids == fakes.id_of("9"), 0.9, 0.1)), rules=True)
+    passages = ["The room costs $80 a night.", "Parking costs $15 a night."]
+    filler = "It is a fine day for a walk by the sea. " * 110
+    code = "\n```\n" + "x = items[7] + more_items[8]\n" * 150 + "```\n"
+    answer = f"The room costs $80. [5] So it is $80 + $15 = $95. {filler}{code}Room and parking come to $95."
+
+    sentences = asyncio.run(collect(AsyncDetector(detector).stream(passages, answer)))
+    whole = detector.predict(passages, answer, output_format="sentences")
+    assert [sentence["spans"] for sentence in sentences] == [sentence["spans"] for sentence in whole]
+    assert [span["text"] for sentence in sentences for span in sentence["spans"]] == ["[5]"]
+    assert sentences[-1]["working"]

@@ -36,6 +36,7 @@ def running():
         "5000",
         "--max-length",
         "512",
+        "--rules",
     )
     with serving(*flags, LETTUCEDETECT_MODEL="spy", LETTUCEDETECT_API_KEY="sesame") as server:
         yield server
@@ -148,6 +149,16 @@ def test_sources_may_be_objects_and_conversations(client):
     assert evidence(question=earlier, answer=answer) == ["The sky is blue."]
     assert evidence(messages=earlier, answer=answer) == ["The sky is blue."]
     assert evidence(messages=[*earlier, {"role": "assistant", "content": answer}]) == ["The sky is blue."]
+
+
+def test_the_rules_findings_reach_the_replies(client):
+    (span,) = client.post(SPANS, json=ask("The sky is blue.[5]")).json()["predictions"]
+    assert (span["text"], span["rule"]) == ("[5]", "citation")
+    body = ask("Together they come to $95.", contexts=["The room costs $80. Parking costs $15."])
+    (sentence,) = client.post("/v1/lettucedetect/sentences", json=body | {"threshold": 0}).json()[
+        "predictions"
+    ]
+    assert "95" in sentence["working"][0]
 
 
 def test_the_round_trip_keeps_no_state(client):
