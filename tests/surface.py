@@ -1,4 +1,4 @@
-"""The public names, arguments and flags. `python -m tests.surface` prints them, to record a release."""
+"""The public names, arguments, flags and routes. `python -m tests.surface` prints them for a release."""
 
 import argparse
 import inspect
@@ -6,9 +6,9 @@ import json
 from importlib import import_module
 
 NAMES = {
-    "": "DecodeOptions HallucinationData HallucinationDataset HallucinationDetector HallucinationSample "
-    "LLMDetector PredictionError RayDetector RayRedactor RedactionResult Redactor RowWarning "
-    "TransformerDetector redact score_file train_file",
+    "": "AsyncDetector DecodeOptions HallucinationData HallucinationDataset HallucinationDetector "
+    "HallucinationSample LLMDetector PredictionError RayDetector RayRedactor RedactionResult Redactor RowWarning "
+    "TransformerDetector Vault compare_runs redact score_file train_file",
     ".datasets.hallucination_dataset": "HallucinationData HallucinationDataset HallucinationSample",
     ".datasets.ragtruth": "load_ragtruth",
     ".detectors": "BaseDetector LLMDetector TransformerDetector make_detector",
@@ -51,7 +51,7 @@ def signatures():
 
 def flags():
     found = {}
-    for command in ("single", "score", "evaluate", "train", "redact"):
+    for command in ("single", "score", "evaluate", "compare", "train", "redact", "restore", "serve"):
         parser = argparse.ArgumentParser()
         import_module(f"lettucedetect.cli.{command}").add_arguments(parser)
         found[f"lettucedetect {command}"] = [
@@ -63,8 +63,45 @@ def flags():
     return found
 
 
+def routes():
+    """The fields of each route's request and reply. One that a request must have comes again with a "!"."""
+    from starlette.testclient import TestClient
+
+    from lettucedetect import AsyncDetector, Redactor, TransformerDetector
+    from lettucedetect.serving.app import make_app
+    from tests import fakes
+
+    detector = TransformerDetector(model=fakes.constant(0.1), tokenizer=fakes.TOKENIZER, device="cpu")
+    redactor = Redactor(fakes.tagger({}), tokenizer=fakes.TOKENIZER, device="cpu")
+    api = TestClient(make_app(AsyncDetector(detector), redactor, None, 10_000)).get("/openapi.json").json()
+
+    def fields(schema, path):
+        if "$ref" in schema:
+            schema = api["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+        for inner in [*schema.get("anyOf", []), *filter(None, [schema.get("items")])]:
+            yield from fields(inner, path)
+        for name, inner in schema.get("properties", {}).items():
+            yield f"{path}.{name}"
+            if path == "request" and name in schema.get("required", []):
+                yield f"{path}.{name}!"
+            yield from fields(inner, f"{path}.{name}")
+
+    def body(part):
+        return part.get("content", {}).get("application/json", {}).get("schema", {})
+
+    return {
+        f"{method.upper()} {path}": [
+            *fields(body(route.get("requestBody", {})), "request"),
+            *fields(body(route["responses"]["200"]), "reply"),
+        ]
+        for path, methods in api["paths"].items()
+        for method, route in methods.items()
+    }
+
+
 if __name__ == "__main__":
     entries = (
-        f" {json.dumps(name)}: {json.dumps(value)}" for name, value in (signatures() | flags()).items()
+        f" {json.dumps(name)}: {json.dumps(value)}"
+        for name, value in (signatures() | flags() | routes()).items()
     )
     print("{\n" + ",\n".join(entries) + "\n}")

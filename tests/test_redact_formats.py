@@ -4,8 +4,14 @@ import csv
 import gzip
 import io
 import json
+import os
+import signal
+import stat
+import subprocess
 import sys
+import time
 import zipfile
+from datetime import date
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -15,9 +21,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lettucedetect import Vault
+from lettucedetect import Redactor, Vault
 from lettucedetect.files.outputs import lock
-from tests.fakes import BIO, parse_lines, tagger
+from lettucedetect.files.rewriting import texts
+from lettucedetect.jobs.redact import redact_file
+from tests.fakes import BIO, TOKENIZER, parse_lines, tagger
 
 TAGS = {"bob": "B-PER", "ada": "B-PER", "test": "I-PER", "red": {"O": float("nan")}}
 reusing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -140,8 +148,124 @@ def test_parquet_keeps_its_rows_columns_and_types(run):
         io.BytesIO(run("a.parquet", source.getvalue(), "--field", "nested.who").bytes)
     ).to_pylist()[0]
     assert (row["text"], row["nested"]["who"]) == ("hi Bob", ["<PER>", None])
-    assert "is of type int8" in run("a.parquet", source.getvalue(), "--field", "bob").err
     assert "no field 'nested.how'" in run("a.parquet", source.getvalue(), "--field", "nested.how").err
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), written := io.BytesIO())
+    return written.getvalue()
+
+
+def test_parquet_names_and_numbers_are_text_too(run):
+    columns = {"ann@example.com": ["hi"], "bo@example.com": [{"Bob": 1}], "n": [4111111111111111]}
+    done = run("a.parquet", parquet(**columns, date_of_birth=[date(1990, 1, 2)], age=[7]), "--rules")
+    (row,) = pq.read_table(io.BytesIO(done.bytes)).to_pylist()
+    renamed = {"<PRIVATE_EMAIL>": "hi", "<PRIVATE_EMAIL> 2": {"<PER>": 1}}
+    assert row == {**renamed, "n": None, "date_of_birth": None, "age": 7}
+    assert "values of type int64 became null" in done.err
+    assert "'photo' holds binary data" in run("a.parquet", parquet(photo=[b"Bob"])).err
+
+
+CARD, TOKEN = "4111111111111111", "ghp_" + "Zq8Lm3Vx7Kd2Rw9Ty4Bn6Hc1Jf5Gs0PaUeXo"
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "expected"),
+    [
+        ("-", f'"Alice" {CARD}', '"Alice" <ACCOUNT_NUMBER>'),
+        ("a.log", f'["vip"] {CARD}', '["vip"] <ACCOUNT_NUMBER>'),
+        ("-", rf'INFO got {{"msg": "pay\n{CARD}"}}', r'INFO got {"msg": "pay\n<ACCOUNT_NUMBER>"}'),
+        ("a.log", r'INFO got {"msg": "key\nAKIAIOSFODNN7EXAMPLE', r'INFO got {"msg": "key\n<SECRET>'),
+        ("a.log", r'INFO got {"msg": "B\u00f6b\/"}', r'INFO got {"msg": "<PER>\/"}'),
+        ("a.jsonl", f'{{"{TOKEN}": 1}}', '{"<SECRET>": 1}'),
+        ("a.csv", f"{TOKEN},a\nb,c\n", "<SECRET>,a\nb,c\n"),
+        ("a.jsonl", f'{{"n": {CARD}, "m": 1.50}}', '{"n": "<ACCOUNT_NUMBER>", "m": 1.50}'),
+        ("-", "card ４１１１ １１１１ １１１１ １１１１", "card <ACCOUNT_NUMBER>"),
+    ],
+)
+def test_what_once_leaked_is_masked(run, name, given, expected):
+    assert run(name, given, "--rules").text == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("a.csv", "id,routing_number,cvv\n1,021000021,737\n"),
+        ("-", "id,routing_number,cvv\n1,021000021,737\n"),
+        ("a.txt", "\nid;Routing Number;CVV\r\n1;021000021;737\r\n1;737"),
+        ("a.csv", "Cards, May,,\n\nExported on,2025-05-02,\nid,cvv,x\n1,737,a\n1,a,737,a\n1,a,a\n"),
+        ("a.csv", ",cvv,x\n1,737,a\n737,a\n"),
+        ("a.tsv", "cvv\n737\n"),
+        ("a.jsonl", '{"cvv": 737, "user": {"lastName": "Field"}, "id": 1}'),
+        ("a.log", 'got {"cvv": "737", "id": 1, "msg": "torn'),
+        ("-", "1\tpassword:\t737\n"),
+    ],
+)
+def test_a_value_is_masked_for_the_name_above_it(run, name, given):
+    redacted = run(name, given, "--rules").text
+    assert [value for value in ("737", "021000021", "Field") if value in redacted] == []
+    assert run(name, given, "--rules", "--no-sensitive-keys").text.count("737") == given.count("737")
+
+
+def test_more_sensitive_keys_can_be_named(run):
+    redacted = json.loads(
+        run("a.json", '{"Badge No": 7, "n": 7}', "--rules", "--sensitive-key", "badge_no").text
+    )
+    assert (redacted["Badge No"][0], redacted["n"]) == ("<", 7)
+
+
+def test_no_cell_of_a_ragged_row_is_spared(run):
+    given = "id,name,email\n1,Ada,Bob\n2,ann@example.com\n3,Bob,Ada,Bob\n4,Ada,Bob,\n"
+    expected = "id,name,email\n1,Ada,<PER>\n2,<PRIVATE_EMAIL>\n3,<PER>,<PER>,<PER>\n4,<PER>,<PER>,\n"
+    assert run("a.csv", given, "--rules", "--field", "email").text == expected
+
+
+def test_prose_that_only_starts_like_a_table_or_json_is_not_refused(run):
+    for start in ("Hi,there\n", "{\n"):
+        assert run("-", start + 'Bob Test, "Ada" x,y\n"Bob').text == start + '<PER>, "<PER>" x,y\n"<PER>'
+
+
+def test_long_prose_is_cut_between_lines_and_not_inside_a_private_key(run, monkeypatch):
+    monkeypatch.setattr(texts, "PIECE", 100)
+    key = "-----BEGIN PRIVATE KEY-----\n" + "abcd\n" * 8 + "-----END PRIVATE KEY-----\n"
+    given = "hi Bob\n" * 15 + key + "hi Bob\n" * 30
+    results = parse_lines(run("a.txt", given, "--rules", "--format", "json").text)
+    assert (len(results), "".join(result["text"] for result in results)) == (3, given)
+    assert run("a.txt", given, "--rules").text == given.replace(key, "<SECRET>\n").replace("Bob", "<PER>")
+
+
+def test_a_value_where_a_very_long_line_is_cut_is_masked_whole(run, monkeypatch):
+    monkeypatch.setattr("lettucedetect.jobs.redact._LONGEST_TEXT", 100)
+    given = " " * 90 + "4111 1111 1111 1111 Bob"
+    assert run("a.txt", given, "--rules").text.lstrip() == "<ACCOUNT_NUMBER> <PER>"
+
+
+def test_max_chars_refuses_a_longer_text(run):
+    assert "more than 5 characters" in run("a.txt", "hi Bob", "--max-chars", 5).err
+
+
+def test_operators_as_flags(run, monkeypatch):
+    assert run("a.txt", CARD, "--rules", "--operator", "account_number=partial").text == "•••• 1111"
+    hashing = ["--rules", "--operator", "account_number=hash"]
+    monkeypatch.delenv("LETTUCEDETECT_HASH_KEY", raising=False)
+    assert "set LETTUCEDETECT_HASH_KEY" in run("a.txt", CARD, *hashing).err
+    hashes = []
+    for key in ("a first key of some length", "a first key of some length", "a second key of some length"):
+        monkeypatch.setenv("LETTUCEDETECT_HASH_KEY", key)
+        hashes.append(run("a.txt", CARD, *hashing).text)
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_redact_file_does_what_the_command_does(run):
+    given = "id,note\nBob,Ada and Bob\n"
+    expected = run("a.csv", given, "--field", "note", "--vault", "v.json").text
+    redactor, vault = Redactor(tagger(TAGS, BIO), tokenizer=TOKENIZER), Vault()
+    redact_file(redactor, Path("a.csv"), "b.csv", fields=["note"], vault=vault)
+    redact_file(redactor, "a.csv", "c.csv", fields="note", vault="w.json")
+    assert Path("b.csv").read_text() == Path("c.csv").read_text() == expected
+    assert vault.restore(expected) == Vault.load("w.json").restore(expected) == given
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        redact_file(redactor, "a.csv", "b.csv")
 
 
 def test_format_json_gives_one_result_a_record_with_offsets_into_it(run):
@@ -181,7 +305,9 @@ def zipped():
         ("a.txt", b"%PDF-1.4\nBob", "a PDF"),
         ("a.bin", bytes(range(256)) * 4, "not text"),
         ("a.txt.gz", gzip.compress(b"Bob " * 9999)[:-20], "cut short"),
-        ("a.txt.gz", gzip.compress(b"Bob " * 1_000_000), "more than 2,000,000 characters"),
+        ("a.txt.gz", gzip.compress(b"Bob " * 12_500_001, 1), "more than 50,000,000 characters"),
+        ("a.jsonl", b'["vip"] 4111 1111 1111 1111', "line 1 is not valid JSON"),
+        ("a.csv", "id,context,answer\n1,Le café ouvre,Señor à 9\n".encode("cp1252"), "--encoding"),
         ("a.jsonl", b'{"a": "hi"}\n{"a": "x\\nBob\n', "line 2 is not valid JSON"),
         ("a.csv", b'a,b\n1,"Bob\n', "unbalanced quotes"),
         ("a.txt", "é".encode() * 40_000 + b"\nB\xf6b", "line 2 has bytes"),
@@ -239,6 +365,7 @@ def test_the_vault_is_on_disk_before_the_output_and_lasts_between_runs(run, cli)
 
 
 def test_for_an_output_file_the_vault_is_written_once_and_first(run, monkeypatch):
+    monkeypatch.setattr("lettucedetect.jobs.pieces._MOST_TEXTS", 100)
     save, seen = Vault.save, []
 
     def spy(vault, path):
@@ -246,9 +373,9 @@ def test_for_an_output_file_the_vault_is_written_once_and_first(run, monkeypatch
         save(vault, path)
 
     monkeypatch.setattr(Vault, "save", spy)
-    given = "".join(json.dumps({"a": f"case {n}"}) + "\n" for n in range(2100))
+    given = "".join(json.dumps({"a": f"case {n}"}) + "\n" for n in range(210))
     redacted = run("a.jsonl", given, "--vault", "v.json", "--pattern", r"case=case \d+").text
-    assert seen == [(2100, False)]
+    assert seen == [(210, False)]
     assert run("a.jsonl", redacted, "--vault", "v.json", command="restore").text == given
 
 
@@ -256,3 +383,56 @@ def test_a_vault_that_cannot_be_saved_leaves_no_output_file(run, monkeypatch):
     monkeypatch.setattr(Vault, "save", Mock(side_effect=OSError("no space left")))
     done = run("a.txt", "Ada", "--vault", "v.json")
     assert (done.code, done.text, "no space left" in done.err) == (1, None, True)
+
+
+def test_for_a_pipe_the_vault_is_added_to_and_not_rewritten(cli, loaded, monkeypatch, mocker):
+    loaded.return_value = tagger(TAGS, BIO)
+    Path("a.jsonl").write_text("".join(f'["case {n}"]\n' for n in range(30)))
+    monkeypatch.setattr("lettucedetect.jobs.pieces._MOST_TEXTS", 10)
+    save, on_disk, shown = mocker.spy(Vault, "save"), [], io.BytesIO()
+    output = Mock(write=shown.write)
+    output.flush = lambda: on_disk.append((len(Vault.load("v.json")), shown.getvalue().count(b"\n")))
+    monkeypatch.setattr(sys, "stdout", Mock(buffer=output))
+    assert cli("redact", "-f", "a.jsonl", "--vault", "v.json", "--pattern", r"case=case \d+").code == 0
+    assert on_disk[:3] == [(10, 10), (20, 20), (30, 30)]
+    assert save.call_count == 2
+    assert sorted(os.listdir()) == ["a.jsonl", "v.json"]
+
+
+def test_a_vaults_own_placeholders_are_kept_only_if_asked(run):
+    assert run("a.txt", "Ada", "--vault", "v.json").text == "<PER_1>"
+    assert run("a.txt", "<PER_1> Bob", "--vault", "v.json", "--keep-placeholders").text == "<PER_1> <PER_2>"
+    assert run("a.txt", "<PER_1>", "--vault", "v.json").text == "<LITERAL_1>"
+    assert run("a.txt", "<PER_1>", "--keep-placeholders").code == 2
+
+
+def test_an_unknown_placeholder_is_a_warning_or_with_strict_an_error(run):
+    run("a.txt", "Ada", "--vault", "v.json")
+    given = '["<per_1>"]\n["<PER_7>"]\n'
+    done = run("a.jsonl", given, "--vault", "v.json", command="restore")
+    assert (done.code, done.text, "<PER_7>" in done.err) == (0, '["Ada"]\n["<PER_7>"]\n', True)
+    done = run("a.jsonl", given, "--vault", "v.json", "--strict", command="restore")
+    assert (done.code, done.text, "a.jsonl, line 2" in done.err) == (1, None, True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals and file modes")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_a_stopped_restore_leaves_no_values_that_others_can_read(run, name):
+    run("a.txt", "Ada", "--vault", "v.json", "--overwrite")
+    Path("out").unlink()
+    command = [sys.executable, "-m", "lettucedetect", "restore", "--vault", "v.json", "-o", "out"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        process.stdin.write(b"Dear <PER_1>\n")
+        process.stdin.flush()
+        while process.poll() is None and not (
+            drafts := [*filter(os.path.getsize, Path().glob(".out.*.draft"))]
+        ):
+            time.sleep(0.05)
+        assert (drafts[0].read_text(), stat.S_IMODE(drafts[0].stat().st_mode)) == ("Dear Ada\n", 0o600)
+        process.send_signal(getattr(signal, name))
+        process.wait()
+    if name == "SIGTERM":
+        assert (process.returncode, sorted(os.listdir())) == (143, ["a.txt", "v.json"])
+    assert run("a.txt", "<PER_1>", "--vault", "v.json", command="restore").text == "Ada"
+    assert sorted(os.listdir()) == ["a.txt", "out", "v.json"]
+    assert Path("out").stat().st_mode == Path("a.txt").stat().st_mode

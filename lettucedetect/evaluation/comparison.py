@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from lettucedetect import checks
 from lettucedetect.evaluation.summary import Z
-from lettucedetect.files.results import read_results, read_run
+from lettucedetect.files.earlier import scored_input
+from lettucedetect.files.results import is_of_this_release, marked_if_empty, read_results, read_run
 from lettucedetect.files.streams import Source
 from lettucedetect.schema import Json, Result
 
@@ -64,7 +65,7 @@ class Comparison:
 def compare(old: Source, new: Source) -> tuple[Comparison, list[Pair]]:
     """The figures, and the scored pairs: the worse, the better and the rest, each by its change in score."""
     _check_alike(old, new)
-    runs = {"old": list(read_results(old)), "new": list(read_results(new))}
+    runs = {"old": _results_of(old), "new": _results_of(new)}
     by_id = all(any("id" in result for result in results) for results in runs.values())
     before, after = _keyed(old, runs["old"], by_id), _keyed(new, runs["new"], by_id)
     matched = [(before[key], after[key]) for key in after if key in before]
@@ -90,6 +91,24 @@ def compare(old: Source, new: Source) -> tuple[Comparison, list[Pair]]:
         {side: sum("error" in result for result in results) for side, results in runs.items()},
         {side: sum(bool(result.get("empty")) for result in results) for side, results in runs.items()},
     ), pairs
+
+
+def _results_of(path: Source) -> list[Result]:
+    """The first release did not mark empty answers, so for older results they are looked up in the input."""
+    results = list(read_results(path))
+    run = read_run(path)
+    if not run or is_of_this_release(run):
+        return results
+    answers = scored_input(path)
+    if answers is None:
+        cause = f"{path} is from an earlier release, and its input has changed or gone"
+        checks.warn(UserWarning(f"{cause}, so an empty answer in it may count as a clean one"))
+        return results
+    empty = {item.row: item for item in answers if item.has_empty_answer}
+    return [
+        marked_if_empty(empty[result["row"]], result) if result["row"] in empty else result
+        for result in results
+    ]
 
 
 def _paired_interval(worse: int, better: int, rows: int) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """A file of answers, and each row of it as something to score."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -9,15 +9,19 @@ from typing import Any
 from lettucedetect import checks
 from lettucedetect.files.columns import Roles, has_content, is_empty, value_of
 from lettucedetect.files.conversations import with_conversation, with_conversation_as_released
+from lettucedetect.files.delimited import IsHeader
 from lettucedetect.files.gold import Gold, read_gold
 from lettucedetect.files.read import read_records
 from lettucedetect.files.sheets import Record, Unreadable, listed_in
-from lettucedetect.files.streams import Source, is_stream, name_of
+from lettucedetect.files.streams import Source, encoding_advice, is_stream, name_of
 from lettucedetect.inputs import Context, Example, context_example, prompt_example
 from lettucedetect.messages import answer_in, items_of, role_of
 
 _UNSCORED = ("labels", "granularity", "group")
 _SAMPLED = 100  # JSON rows need not all have the same keys.
+
+# It takes the source, the test of a header, the split and the encoding.
+Reader = Callable[[Source, IsHeader, str | None, str | None], Iterator[Record]]
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,11 @@ class Item:
         except (TypeError, ValueError, RecursionError):
             return None
         return answer if isinstance(answer, str) else None
+
+    @property
+    def has_empty_answer(self) -> bool:
+        answer = self.answer
+        return answer is not None and not answer.strip()
 
     @property
     def is_read_differently(self) -> bool:
@@ -118,6 +127,7 @@ class AnswerFile:
         encoding: Of a text file; by default it is worked out.
         needs: The roles that must be there; "source" is a prompt or a context.
         as_released: Read conversations as version 0.3.0 did, to compare the digest of a stopped job.
+        reader: Reads the records in place of today's reader, for the same purpose.
     """
 
     def __init__(
@@ -128,9 +138,12 @@ class AnswerFile:
         encoding: str | None = None,
         needs: Sequence[str] = ("source",),
         as_released: bool = False,
+        reader: Reader = read_records,
     ) -> None:
-        self.source, self._split, self._encoding = source, split, encoding
+        self.source, self.split, self.encoding = source, split, encoding
+        self.given_columns = columns
         self.name = name_of(source)
+        self._reader = reader
         self._roles = Roles(columns, self.name)
         self._with_conversation = with_conversation_as_released if as_released else with_conversation
         records = self._read()
@@ -165,16 +178,23 @@ class AnswerFile:
         digest, rows = hashlib.sha256(), 0
         for item in self:
             rows += 1
-            for value in (item.error, *map(item.values.get, used)):
-                text = value if isinstance(value, str) else repr(value)
+            for text in self.scored_text(item):
                 digest.update(text.encode(errors="surrogatepass") + b"\xff")
-        options = {"split": self._split, "encoding": self._encoding}
+        options = {"split": self.split, "encoding": self.encoding}
         given = {name: value for name, value in options.items() if value}
         return {"name": self.name, "columns": used, "rows": rows, "sha256": digest.hexdigest(), **given}
 
+    def scored_text(self, item: Item) -> list[str]:
+        """All that decides the row's result, as text."""
+        error = item.error
+        if error and self._reader is read_records:  # Advice is spelt otherwise on the command line.
+            error = error.replace(encoding_advice(), "name it with encoding=...")
+        values = [error, *(item.values.get(role) for role in self.columns if role not in _UNSCORED)]
+        return [value if isinstance(value, str) else repr(value) for value in values]
+
     def _read(self) -> Iterator[Record]:
         try:
-            for record in read_records(self.source, self._roles.is_header, self._split, self._encoding):
+            for record in self._reader(self.source, self._roles.is_header, self.split, self.encoding):
                 yield self._with_conversation(record, self._roles)
         except Exception as error:  # Each format's library has errors of its own for a damaged file.
             kind = type(error) if isinstance(error, FileNotFoundError | PermissionError) else ValueError

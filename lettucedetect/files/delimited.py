@@ -1,15 +1,16 @@
 """Split CSV and TSV into rows, each with the text that it was read from."""
 
 import csv
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice, product
+from itertools import islice
 from typing import NamedTuple
 
 from lettucedetect.files.streams import MAX_LINE
 
 IsHeader = Callable[[Sequence[str]], bool]
 
-HEADER_WITHIN = 50
+HEADER_WITHIN = 50  # Lines.
 _DELIMITERS = ",\t;|"
 
 
@@ -22,33 +23,58 @@ class Layout(NamedTuple):
 
 
 class Row(NamedTuple):
-    """``is_literal`` means that a quote in it is just text."""
+    """A row of a table.
+
+    Attributes:
+        line: The number of its first line.
+        raw: The text that it was read from, with the line ending.
+        cells: Its cells, decoded.
+        is_literal: Whether a quotation mark in it is just text.
+        error: Why it has no cells, if it could not be split.
+    """
 
     line: int
     raw: str
     cells: list[str]
     is_literal: bool = False
+    error: str | None = None
 
 
 def find_layout(top: Sequence[str], is_header: IsHeader) -> Layout:
-    """By the first line that ``is_header``. With none, by the delimiter that makes the most cells."""
+    """Go by the first line that ``is_header``. With none, take the delimiter that is used the most."""
     csv.field_size_limit(MAX_LINE)
 
     def cells(above: int, delimiter: str) -> list[str]:
         return next(csv.reader(islice(top, above, None), delimiter=delimiter, skipinitialspace=True), [])
 
-    found = next((place for place in product(range(len(top)), _DELIMITERS) if is_header(cells(*place))), None)
-    above, delimiter = found or (
-        0,
-        max(_DELIMITERS, key=lambda mark: sum(mark in line for line in top) + len(cells(0, mark))),
-    )
-    return Layout(above, delimiter, f"{delimiter} " in "".join(top[above : above + 1]))
+    for above, line in enumerate(top):
+        for delimiter in _DELIMITERS:
+            if is_header(cells(above, delimiter)):
+                return Layout(above, delimiter, f"{delimiter} " in line)
+
+    def uses(delimiter: str) -> int:
+        return sum(delimiter in line for line in top) + len(cells(0, delimiter))
+
+    delimiter = max(_DELIMITERS, key=uses)
+    first_with_it = next((line for line in top if delimiter in line), "")
+    return Layout(0, delimiter, f"{delimiter} " in first_with_it)
 
 
-def split_rows(lines: Iterable[str], layout: Layout) -> Iterator[Row | ValueError]:
-    """The rows from the header on, or an error in a row's place. ``lines`` starts at the header."""
+def usual_width(top: Sequence[str], layout: Layout) -> int:
+    """The number of cells that most of these lines' rows have. Of two such numbers, it is the larger."""
+    rows = csv.reader(top, delimiter=layout.delimiter, skipinitialspace=layout.spaced)
+    widths = Counter(len(cells) for cells in rows if any(map(str.strip, cells)))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def split_rows(lines: Iterable[str], layout: Layout, allow_stray_quotes: bool = True) -> Iterator[Row]:
+    """The rows from the header on, where ``lines`` starts. Together they hold every character of it.
+
+    With ``allow_stray_quotes``, a quotation mark is text in a TSV whose lines are each a whole row.
+    """
     taken: list[str] = []
-    number, width = layout.above + 1, 0
+    number = layout.above + 1
+    width = 0
 
     def recorded() -> Iterator[str]:
         for line in lines:
@@ -60,18 +86,30 @@ def split_rows(lines: Iterable[str], layout: Layout) -> Iterator[Row | ValueErro
     reader = csv.reader(recorded(), delimiter=layout.delimiter, skipinitialspace=layout.spaced, strict=True)
     while True:
         try:
-            row: Row | ValueError = Row(number, "", next(reader))
+            cells, problem = next(reader), None
         except StopIteration:
             return
         except csv.Error as error:
-            row = ValueError(f"lines {number} to {number + len(taken) - 1} have unbalanced quotes ({error})")
-        # Many programs never quote a TSV. Lines that are each a whole row are not one cell's text.
-        plain = [line.rstrip("\r\n").split("\t") for line in taken] if layout.delimiter == "\t" else []
-        is_doubtful = isinstance(row, ValueError) or len(taken) > 1
-        if is_doubtful and width > 1 and {len(cells) for cells in plain if cells != [""]} == {width}:
-            yield from (Row(number + at, taken[at], cells, True) for at, cells in enumerate(plain))
+            cells, problem = (
+                [],
+                f"lines {number} to {number + len(taken) - 1} have unbalanced quotes ({error})",
+            )
+        is_doubtful = problem is not None or len(taken) > 1
+        if allow_stray_quotes and is_doubtful and layout.delimiter == "\t" and _are_whole_rows(taken, width):
+            for at, line in enumerate(taken):
+                yield Row(number + at, line, _split_at_tabs(line), is_literal=True)
         else:
-            yield row._replace(raw="".join(taken)) if isinstance(row, Row) else row
-        width = width or (len(row.cells) if isinstance(row, Row) else 0)
+            yield Row(number, "".join(taken), cells, error=problem)
+        width = width or len(cells)
         number += len(taken)
         taken.clear()
+
+
+def _are_whole_rows(lines: Sequence[str], width: int) -> bool:
+    """Many programs never quote a TSV. Lines that are each a whole row are then not one cell's text."""
+    widths = {len(cells) for cells in map(_split_at_tabs, lines) if cells != [""]}
+    return width > 1 and widths == {width}
+
+
+def _split_at_tabs(line: str) -> list[str]:
+    return line.rstrip("\r\n").split("\t")

@@ -79,19 +79,29 @@ def take_apart(string: str, trail: Trail = ()) -> list[Leaf]:
 
 
 def take_json_apart(string: str) -> list[Leaf]:
-    """The texts of one or more JSON values in a row. Anything else raises a ValueError."""
+    """The texts of a JSON value, or of several objects and arrays in a row. Anything else is a ValueError."""
     whole = as_one_leaf(string)
     leaves: list[Leaf] = []
-    at = skip_space(string, 1 if string.startswith("\ufeff") else 0)
+    at = first = skip_space(string, 1 if string.startswith("\ufeff") else 0)
     while at < len(string):
         value = scan(string, at, ())
-        at = skip_space(string, value.end)
-        # Without a gap, 0123 would pass for the two values 0 and 123.
-        runs_on = at == value.end < len(string) and string[at - 1] not in '}]"'
-        if not value.is_whole or runs_on:
-            raise ValueError(f"not valid JSON, or nested too deeply, at character {value.stopped_at + 1}")
+        following = skip_space(string, value.end)
+        # Numbers in a row are no separate values: they may be the groups of a card number.
+        is_alone = at == first and following == len(string)
+        if not value.is_whole or not (is_alone or string[at] in "{["):
+            raise ValueError(f"not valid JSON (at character {value.stopped_at + 1})")
         leaves.extend(_leaves_of_tokens(whole, value.tokens))
+        at = following
     return leaves
+
+
+def part_of(leaf: Leaf, start: int, end: int) -> Leaf:
+    """A stretch of a leaf, as a leaf of its own."""
+
+    def offset_of(offset: int) -> int:
+        return leaf.offset_of(start + offset)
+
+    return Leaf(leaf.text[start:end], leaf.kind, leaf.trail, offset_of, leaf.depth)
 
 
 def put_back(
@@ -162,11 +172,11 @@ def _leaves_in(leaf: Leaf) -> Iterator[Leaf]:
     while opening := _JSON_AMID_PROSE.search(text, search_from):
         value = scan(text, opening.start(), leaf.trail)
         if value.tokens:
-            yield from _readings_of_prose(_slice(leaf, prose_from, opening.start()))
+            yield from _readings_of_prose(part_of(leaf, prose_from, opening.start()))
             yield from _leaves_of_tokens(leaf, value.tokens)
             prose_from = value.end
         search_from = max(value.stopped_at, opening.start() + 1)
-    yield from _readings_of_prose(_slice(leaf, prose_from, len(text)) if prose_from else leaf)
+    yield from _readings_of_prose(part_of(leaf, prose_from, len(text)) if prose_from else leaf)
 
 
 def _readings_of_prose(leaf: Leaf) -> Iterator[Leaf]:
@@ -175,12 +185,12 @@ def _readings_of_prose(leaf: Leaf) -> Iterator[Leaf]:
     if "\\" in leaf.text:
         for line in _LINE.finditer(leaf.text):
             if ESCAPE.search(line[0]):
-                yield from _leaves_in(_decoded(_slice(leaf, line.start(), line.end())))
+                yield from _leaves_in(_decoded(part_of(leaf, line.start(), line.end())))
 
 
 def _leaves_of_tokens(outer: Leaf, tokens: Iterable[Token]) -> Iterator[Leaf]:
     for token in tokens:
-        leaf = _slice(outer, token.start, token.end)._replace(trail=token.trail)
+        leaf = part_of(outer, token.start, token.end)._replace(trail=token.trail)
         if token.kind == "number":
             yield leaf._replace(kind="number")
         elif token.kind == "string":
@@ -190,13 +200,6 @@ def _leaves_of_tokens(outer: Leaf, tokens: Iterable[Token]) -> Iterator[Leaf]:
             yield key._replace(container=outer.offset_of(token.container))
             # A key can hold escapes and JSON like any other string.
             yield from (inner for inner in _leaves_in(key) if inner is not key)
-
-
-def _slice(leaf: Leaf, start: int, end: int) -> Leaf:
-    def offset_of(offset: int) -> int:
-        return leaf.offset_of(start + offset)
-
-    return Leaf(leaf.text[start:end], leaf.kind, leaf.trail, offset_of, leaf.depth)
 
 
 def _decoded(leaf: Leaf) -> Leaf:

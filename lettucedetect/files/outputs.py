@@ -13,6 +13,7 @@ from typing import BinaryIO
 import filelock
 
 from lettucedetect.files.streams import Source
+from lettucedetect.wording import option
 
 
 def check_target(target: Source, sources: Iterable[Source], replace: bool, advice: str = "") -> None:
@@ -36,7 +37,7 @@ def check_target(target: Source, sources: Iterable[Source], replace: bool, advic
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
     if path.is_file() and not replace:
-        raise FileExistsError(f"{path} exists; use {advice}overwrite=True to replace it")
+        raise FileExistsError(f"{path} exists; use {advice}{option('overwrite=True')} to replace it")
 
 
 @contextmanager

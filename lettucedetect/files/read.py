@@ -8,35 +8,21 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 from zipfile import ZipFile
 
+from lettucedetect.files import formats
 from lettucedetect.files.delimited import IsHeader
-from lettucedetect.files.json_rows import holds_rows, parsed, read_document, read_lines, with_conversation
+from lettucedetect.files.json_rows import holds_rows, parsed, read_document, read_lines
 from lettucedetect.files.ragtruth import ragtruth_rows
 from lettucedetect.files.sheets import Record, read_delimited
-from lettucedetect.files.streams import (
-    MAX_LINE,
-    Source,
-    is_stream,
-    lines_of,
-    open_bytes,
-    open_text,
-    suffix_of,
-)
+from lettucedetect.files.streams import MAX_LINE, Source, is_stream, open_bytes, open_text, suffix_of
+from lettucedetect.wording import option
 
-_TABLES = (".csv", ".tsv")
-_JSON = (".jsonl", ".ndjson", ".json")
-_SUFFIXES = (*_TABLES, *_JSON, ".txt", ".parquet", ".xlsx", ".gz", ".zip")
+_SUFFIXES = (*formats.TABLE_SUFFIXES, *formats.JSON_SUFFIXES, ".txt", ".parquet", ".xlsx", ".gz", ".zip")
 
 
 def read_records(
     source: Source, is_header: IsHeader, split: str | None, encoding: str | None
 ) -> Iterator[Record]:
     """Yield each row, or an error in its place. Only a JSON document or a workbook is held whole."""
-    return (with_conversation(record, is_header) for record in _records(source, is_header, split, encoding))
-
-
-def _records(
-    source: Source, is_header: IsHeader, split: str | None, encoding: str | None
-) -> Iterator[Record]:
     path = Path(source)
     if (path / "response.jsonl").is_file():
         yield from _of_split(ragtruth_rows(path), split)
@@ -55,14 +41,17 @@ def _file(
     split: str | None,
     encoding: str | None,
 ) -> Iterator[Record]:
-    magic = stream.peek(4)[:4]
-    if magic == b"\xd0\xcf\x11\xe0":
-        raise ValueError("it is an old .xls or a locked workbook; save it as plain .xlsx or as CSV")
-    if magic not in (b"PAR1", b"PK\x03\x04"):
-        yield from _of_split(_text(open_text(stream, source, encoding), suffix, is_header), split)
+    kind = formats.binary_format(stream)
+    if kind is None:
+        text = formats.sniff_text(open_text(stream, source, encoding), suffix)
+        yield from _of_split(_text(text, is_header), split)
         return
+    if kind == formats.OLD_OFFICE:
+        raise ValueError("it is an old .xls or a locked workbook; save it as plain .xlsx or as CSV")
+    if kind not in (formats.PARQUET, formats.ZIP):
+        raise ValueError(f"it is {kind}; export its rows as CSV, JSON, xlsx or Parquet")
     whole = io.BytesIO(stream.read()) if is_stream(source) else stream
-    if magic == b"PAR1":
+    if kind == formats.PARQUET:
         yield from _of_split(_parquet(whole), split)
         return
     archive = ZipFile(whole)
@@ -84,36 +73,33 @@ def _of_split(records: Iterable[Record], split: str | None) -> Iterator[Record]:
     return (row for row in records if split is None or not isinstance(row, dict) or row.get("split") == split)
 
 
-def _text(text: io.TextIOWrapper, suffix: str, is_header: IsHeader) -> Iterator[Record]:
-    lines, top = lines_of(text), [""]
-    while not top[-1].strip() and (line := next(lines, None)):
-        top.append(line.removeprefix("\ufeff"))
-    top, opening = top[1:], top[-1].lstrip()
-    if suffix in _TABLES or not (opening.startswith(("{", "[")) or suffix in _JSON):
-        yield from read_delimited(chain(top, lines), is_header)
-    elif not top or len(top[-1]) <= MAX_LINE:
-        yield from _json(top, opening.rstrip(), lines, is_header)
-    elif suffix == ".json" and opening.startswith("["):  # Saved on one line, it is still many rows.
-        yield from read_document(parsed(opening + text.read(), "it"), is_header)
-    else:
-        yield from read_lines(chain(top, lines))
+def _text(text: formats.SniffedText, is_header: IsHeader) -> Iterator[Record]:
+    if text.format == "JSON document":
+        return read_document(parsed("".join(text.lines), "it"), is_header)
+    if text.format == "JSON lines":
+        return _json_lines(text.lines, is_header)
+    return read_delimited(text.lines, is_header)
 
 
-def _json(top: list[str], opening: str, lines: Iterator[str], is_header: IsHeader) -> Iterator[Record]:
-    """JSONL, unless the first line is all that there is, or opens a value that later lines go on with."""
-    try:
-        first = parsed(opening, "it")
-    except ValueError:
-        if re.match(r"\[\s*(\{|\[|$)|\{$|\{.*[\[{]$", opening):
-            return read_document(parsed("".join(chain(top, lines)), "it"), is_header)
-        return read_lines(chain(top, lines))
+def _json_lines(lines: Iterator[str], is_header: IsHeader) -> Iterator[Record]:
+    """One row a line, unless there is only one line and it holds all the rows."""
+    top: list[str] = []
+    filled = []
     for line in lines:
         top.append(line)
         if line.strip():
+            filled.append(line)
+        if len(filled) > 1 or len(line) > MAX_LINE:
             return read_lines(chain(top, lines))
-    if isinstance(first, dict) and not holds_rows(first, is_header):
+    try:
+        document = parsed("".join(filled), "it")
+    except ValueError:
+        if "".join(filled).lstrip().startswith("[{"):
+            raise
         return read_lines(top)
-    return read_document(first, is_header)
+    if isinstance(document, dict) and not holds_rows(document, is_header):
+        return read_lines(top)
+    return read_document(document, is_header)
 
 
 def _parquet(stream: BinaryIO) -> Iterator[Record]:
@@ -137,6 +123,7 @@ def _dataset(path: Path, split: str | None) -> Iterator[Record]:
         raise ValueError(f"it is {what} ({error})") from error
     if isinstance(data, datasets.DatasetDict):
         if split not in data and (split or len(data) > 1):
-            raise ValueError(f"it has the splits {', '.join(map(str, data))}; choose one with split=...")
+            splits = ", ".join(map(str, data))
+            raise ValueError(f"it has the splits {splits}; choose one with {option('split=...')}")
         data, split = data[split or next(iter(data))], None
     yield from _of_split(data.with_format(None), split)

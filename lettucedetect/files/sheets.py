@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
-from lettucedetect.exports import text_in
-from lettucedetect.files.delimited import HEADER_WITHIN, IsHeader, Row, find_layout, split_rows
-from lettucedetect.files.streams import UNDECODED
+from lettucedetect.files.delimited import HEADER_WITHIN, IsHeader, find_layout, split_rows
+from lettucedetect.files.streams import UNDECODED, encoding_advice
 from lettucedetect.schema import Json
 
 Record = Json | ValueError  # A row, or what is wrong with it.
@@ -41,11 +40,15 @@ class Unreadable(Cell):
     """Stands for a cell that has no text, and says why. It fails its row only if its column is used."""
 
 
-def read_delimited(lines: Iterable[str], is_header: IsHeader) -> Iterator[Record]:
+def read_delimited(
+    lines: Iterable[str], is_header: IsHeader, allow_stray_quotes: bool = True
+) -> Iterator[Record]:
+    """The rows of a CSV or TSV file, under the first line that ``is_header``."""
     lines = iter(lines)
-    layout = find_layout(top := list(islice(lines, HEADER_WITHIN)), is_header)
-    rows = split_rows(chain(top[layout.above :], lines), layout)
-    return records_under((row.line, row.cells) if isinstance(row, Row) else row for row in rows)
+    top = list(islice(lines, HEADER_WITHIN))
+    layout = find_layout(top, is_header)
+    rows = split_rows(chain(top[layout.above :], lines), layout, allow_stray_quotes)
+    return records_under(ValueError(row.error) if row.error else (row.line, row.cells) for row in rows)
 
 
 def records_under(rows: Iterable[tuple[int, list[str]] | ValueError]) -> Iterator[Record]:
@@ -66,9 +69,7 @@ def _record(header: Sequence[str], line: int, cells: Sequence[str]) -> Record:
             f"line {line} has {len(cells)} cells under {len(header)} columns; is a quote missing?"
         )
     if any(not cell.isascii() and UNDECODED.search(cell) for cell in cells):
-        return ValueError(
-            f"line {line} has bytes that don't fit the file's encoding; name it with encoding=..."
-        )
+        return ValueError(f"line {line} has bytes that don't fit the file's encoding; {encoding_advice()}")
     record: Json = {}
     for name, cell in zip(header, chain(map(Cell.of, cells), [None] * len(header)), strict=False):
         while name in record:  # Keep a repeated column, so that choosing it is seen to be ambiguous.
@@ -87,9 +88,9 @@ def listed_in(value: object) -> object:
         with suppress(*_NOT_PARSED):
             # One by one: numpy writes no commas, and Python would join such strings into one.
             return [ast.literal_eval(string) for string in re.findall(_STRING, text)]
-    found = labels_in(text) if re.match(r"""\[\s*["'{]""", text) else None
-    # A list of other records is the text to check against, as it stands.
-    return found if isinstance(found, list) and all(text_in(item) is not None for item in found) else value
+    listed = labels_in(text) if re.match(r"""\[\s*["'{\[]""", text) else None
+    is_list = isinstance(listed, list) and all(isinstance(item, str | dict | list) for item in listed)
+    return listed if is_list else value
 
 
 def labels_in(value: object) -> object:

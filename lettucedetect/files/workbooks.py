@@ -12,6 +12,7 @@ from openpyxl.utils.escape import unescape
 from lettucedetect.files.cell_formats import shown
 from lettucedetect.files.delimited import HEADER_WITHIN, IsHeader
 from lettucedetect.files.sheets import Record, Unreadable, records_under
+from lettucedetect.wording import option
 
 # Writers such as pandas store any text that starts with = as a formula. No real one reads like these.
 _PROSE = re.compile(r"=\s*(?:[=<>*/&^%:)]|$)|=[^\"'\[]*?\w\s+[^\W\d_]")
@@ -34,7 +35,8 @@ def read_workbook(stream: BinaryIO, is_header: IsHeader, sheet: str | None) -> I
             if (above := next((number for number, cells in top if is_header(cells)), None)) is not None:
                 found[title] = above
         if len(found) > 1:
-            raise ValueError(f"the sheets {', '.join(found)} all hold answers; choose one with split=...")
+            advice = f"choose one with {option('split=...')}"
+            raise ValueError(f"the sheets {', '.join(found)} all hold answers; {advice}")
         title, above = next(iter(found.items()), (titles[0], 0))
         yield from records_under(islice(enumerate(_rows(book[title], saved[title]), 1), above, None))
 

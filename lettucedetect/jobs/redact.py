@@ -1,33 +1,75 @@
 """Redact files and streams, or restore them, and write each back in its own format."""
 
 import json
+import os
 import shutil
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from queue import Empty, Queue
 from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, BinaryIO
 
 from lettucedetect import checks
+from lettucedetect.files.leaves import Edit, Leaf, without_overlaps
 from lettucedetect.files.outputs import check_target, lock, replacing
-from lettucedetect.files.rewriting.leaves import rewritten
+from lettucedetect.files.rewriting.records import Record
+from lettucedetect.files.rewriting.texts import PIECE
 from lettucedetect.files.streams import COMPRESSIONS, Source, is_stream
 from lettucedetect.jobs.pieces import Inputs, Piece
-from lettucedetect.redaction.results import RedactionResult, summed
+from lettucedetect.redaction.data import Item
+from lettucedetect.redaction.results import DetectedSpan, Entry, summed
 from lettucedetect.redaction.vault import Vault
+from lettucedetect.wording import option
 
 if TYPE_CHECKING:  # Restoring needs no torch.
     from lettucedetect.redaction.redactor import Redactor
 
-_PATIENCE = 0.1  # Seconds that a line waits for company.
-_MOST_TEXTS, _MOST_CHARS = 1024, 1_000_000
-_READ_AHEAD = 32
+_LONGEST_TEXT = 2 * PIECE  # A longer one goes to the redactor in parts, to bound its memory.
+_OVERLAP = 20_000  # A value that the end of one part cuts is whole in the next.
+
+
+def redact_file(
+    redactor: "Redactor",
+    source: Source,
+    output: Source,
+    *,
+    fields: Iterable[str] = (),
+    vault: Vault | Source | None = None,
+    keep_placeholders: bool = False,
+    mode: str | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a redacted copy of a file, in its own format, as `lettucedetect redact` does.
+
+    The output appears whole or, at any failure, not at all.
+
+    Args:
+        redactor: Finds the personal data.
+        source: A file of text, JSON, JSONL, CSV, TSV or Parquet, which may be compressed.
+        output: The file to write. It is compressed if its name ends in .gz, .bz2 or .xz.
+        fields: Redact only these columns or dotted paths. By default everything is redacted.
+        vault: Number the placeholders and keep their values, in this `Vault` or in the vault file at this
+            path. The file is added to if it exists, and is saved before the output appears.
+        keep_placeholders: Leave the vault's own placeholders as they are.
+        mode: ``"line"`` or ``"whole"`` reads the file as prose, each line or all of it as one text.
+        encoding: Of a text file. By default it is detected.
+        overwrite: Replace an existing output.
+    """
+    fields = [fields] if isinstance(fields, str) else list(fields)
+    if mode is not None:
+        checks.one_of("mode", mode, ("line", "whole"))
+        if fields:
+            raise ValueError("fields and mode exclude each other, since prose has no fields")
+    inputs = Inputs([], [source], mode, fields, encoding)
+    vault_file = None if isinstance(vault, Vault) else vault
+    with open_output(output, inputs.files, overwrite, vault_file) as file:
+        redact_inputs(
+            redactor, inputs, file, vault, keep_placeholders=keep_placeholders, live=is_live(output)
+        )
 
 
 def is_live(target: Source | None) -> bool:
@@ -35,125 +77,178 @@ def is_live(target: Source | None) -> bool:
     return target is None or is_stream(target)
 
 
+def check_paths(target: Source | None, files: Sequence[Source], vault_file: Source | None) -> None:
+    """Refuse an input that is not there, and a vault that is an input or the output."""
+    for file in files:
+        if file != "-" and (os.path.isdir(file) or not os.path.exists(file)):
+            raise FileNotFoundError(f"there is no file {file}")
+    if vault_file:
+        check_target(vault_file, files, replace=True)
+        if target and Path(target).resolve() == Path(vault_file).resolve():
+            raise ValueError("the vault and the output must be different files")
+
+
 @contextmanager
-def open_output(target: Source | None, files: Sequence[Source], overwrite: bool) -> Iterator[BinaryIO]:
-    """Standard output, or a file that is locked now and appears when the job is done."""
-    if target is None or target == "-":
-        yield sys.stdout.buffer
-        return
-    check_target(target, files, overwrite)
+def open_output(
+    target: Source | None, files: Sequence[Source], overwrite: bool, vault_file: Source | None = None
+) -> Iterator[BinaryIO]:
+    """Standard output, or a file that is locked now and appears when the job is done.
+
+    A ``vault_file`` that the job will write is locked too.
+    """
+    check_paths(target, files, vault_file)
     with ExitStack() as stack:
+        if vault_file:
+            stack.enter_context(lock(vault_file))
+        if target is None or target == "-":
+            yield sys.stdout.buffer
+            return
+        check_target(target, files, overwrite)
         if is_stream(target):
             yield stack.enter_context(open(target, "wb"))
             return
         stack.enter_context(lock(target))
         file = stack.enter_context(replacing(target))
         compression = COMPRESSIONS.get(Path(target).suffix.lower())
-        yield stack.enter_context(compression[1](file, "wb")) if compression else file
+        yield stack.enter_context(compression.open(file, "wb")) if compression else file
 
 
 def redact_inputs(
     redactor: "Redactor",
     inputs: Inputs,
     output: BinaryIO,
+    vault: Vault | Source | None = None,
+    *,
+    keep_placeholders: bool = False,
     as_json: bool = False,
-    vault_file: Source | None = None,
     live: bool = True,
 ) -> None:
-    """Write the inputs redacted, in order. The vault is saved before any output that needs it can be read,
-    which is only once unless the output is ``live``."""
-    vault, saved = None, -1
-    if vault_file:
-        vault = Vault.load(vault_file) if Path(vault_file).exists() else Vault()
+    """Write the inputs redacted, in order.
 
-    def save() -> None:
-        nonlocal saved
-        if vault and vault_file and saved != (saved := len(vault)):
-            vault.save(vault_file)
+    A vault that is given as a path is on disk before any output that needs it can be read. It is written at
+    the end, and for a ``live`` output each batch's new values are added to a journal before that.
+    """
+    vault_file = None
+    if vault is not None and not isinstance(vault, Vault):
+        vault_file = vault
+        vault = Vault.load(vault_file) if Path(vault_file).exists() else Vault()
+    if keep_placeholders and vault is None:
+        raise ValueError(f"{option('keep_placeholders=True')} needs {option('vault=...')}")
 
     def redact(pieces: list[Piece]) -> Iterator[bytes]:
-        outcomes = iter(list(redactor._outcomes([text for p in pieces for text in p.texts], vault=vault)))
-        if live:
-            save()
+        leaves = [leaf for piece in pieces for leaf in piece.leaves]
+        findings = iter(_spans_or_errors(redactor, leaves, vault, keep_placeholders))
+        if live and vault and vault_file:
+            vault.save_new(vault_file)
         for piece in pieces:
-            own = list(islice(outcomes, len(piece.texts)))
-            if error := next((outcome.error for outcome in own if outcome.error), None):
-                raise RuntimeError(f"{piece.place}: {error}; nothing from there on was written")
-            results = [outcome.result for outcome in own if outcome.result]
-            if piece.record and piece.record.is_header and any(result.detected_spans for result in results):
-                checks.warn(
-                    UserWarning(f"{piece.place} was redacted as data; with --field it stays a header")
-                )
-            yield (
-                _as_json(piece, results, redactor.output_mode)
-                if as_json
-                else piece.render([r.redacted_text for r in results])
-            )
+            spans = _spans_of_piece(piece, islice(findings, len(piece.leaves)))
+            if not as_json:
+                yield piece.render(list(map(_edits_for, spans)))
+            else:
+                yield _as_json(piece.record, spans, redactor.output_mode) if piece.record else b""
 
-    _rewrite(inputs, redact, output)
-    save()
+    is_done = False
+    try:
+        _rewrite(inputs, redact, output)
+        is_done = True
+    finally:
+        # A live output that stops early has been read too, so its vault should be whole in one file.
+        if vault and vault_file and (is_done or live):
+            vault.save(vault_file)
 
 
-def restore_inputs(vault: Vault, inputs: Inputs, output: BinaryIO) -> None:
-    _rewrite(inputs, lambda pieces: (p.render([*map(vault.restore, p.texts)]) for p in pieces), output)
+def restore_inputs(vault: Vault, inputs: Inputs, output: BinaryIO, strict: bool = False) -> None:
+    """Write the inputs with the vault's values in place of its placeholders.
+
+    With ``strict``, a placeholder that the vault never gave is an error.
+    """
+
+    def restore(pieces: list[Piece]) -> Iterator[bytes]:
+        for piece in pieces:
+            try:
+                edits = [vault.edits(leaf.text, strict=strict) for leaf in piece.leaves]
+            except ValueError as error:
+                raise ValueError(f"{piece.place}: {error}") from None
+            yield piece.render(edits)
+
+    _rewrite(inputs, restore, output)
 
 
-def _as_json(piece: Piece, results: list[RedactionResult], mode: str) -> bytes:
-    """One result for the whole record, with offsets into the record as it was written."""
-    if not (record := piece.record):
-        raise ValueError("--format json needs text input, which Parquet is not")
+def _spans_or_errors(
+    redactor: "Redactor", leaves: Sequence[Leaf], vault: Vault | None, keep_placeholders: bool
+) -> list[list[DetectedSpan] | str]:
+    """For each leaf, what the redactor found in it, or why it failed."""
+    parts = [
+        (at, start) for at, leaf in enumerate(leaves) for start in range(0, len(leaf.text), _LONGEST_TEXT)
+    ]
+    entries = []
+    for at, start in parts:
+        leaf = leaves[at]
+        text = leaf.text[start : start + _LONGEST_TEXT + _OVERLAP]
+        use_model = Item(text, leaf.names, leaf.kind).needs_the_model
+        entries.append(Entry(text, leaf.names, vault, keep_placeholders, use_model))
+    spans: list[list[DetectedSpan]] = [[] for _ in leaves]
+    errors = {}
+    for (at, start), outcome in zip(parts, redactor.outcomes(entries, once_per_text=True), strict=True):
+        if outcome.result is None:
+            errors[at] = str(outcome.error)
+        else:
+            for span in outcome.result.detected_spans:
+                spans[at].append(replace(span, start=start + span.start, end=start + span.end))
+    return [errors.get(at, spans[at]) for at in range(len(leaves))]
+
+
+def _spans_of_piece(piece: Piece, findings: Iterable[list[DetectedSpan] | str]) -> list[list[DetectedSpan]]:
     spans = []
-    for leaf, result in zip(record.leaves, results, strict=True):
-        for span in result.detected_spans:
-            start, end = leaf.raw_at(span.start), leaf.raw_at(span.end)
-            spans.append(replace(span, start=start, end=end, text=record.raw[start:end]))
-    redacted = rewritten(record.raw, record.leaves, [result.redacted_text for result in results])
-    return json.dumps(summed(record.raw, spans, redacted, mode).to_dict()).encode() + b"\n"
+    for finding in findings:
+        if isinstance(finding, str):
+            raise RuntimeError(f"{piece.place}: {finding}; nothing from there on was written")
+        spans.append(finding)
+    if piece.record and piece.record.is_header and any(spans):
+        advice = option("fields=...", "--field")
+        checks.warn(UserWarning(f"{piece.place} was redacted as data; with {advice} it stays a header"))
+    return spans
+
+
+def _edits_for(spans: Iterable[DetectedSpan]) -> list[Edit]:
+    return without_overlaps(Edit(span.start, span.end, span.placeholder) for span in spans)
+
+
+def _as_json(record: Record, spans: Sequence[Sequence[DetectedSpan]], output_mode: str) -> bytes:
+    """One result for the whole record, with offsets into the record as it was written."""
+    placed: dict[Edit, DetectedSpan] = {}
+    remaining = iter(spans)
+    for cell in record.cells:
+        for leaf in cell.leaves:
+            for span in next(remaining):
+                start, end = (cell.offset_in_record(leaf.offset_of(at)) for at in (span.start, span.end))
+                placed.setdefault(Edit(start, end, span.placeholder), span)
+    by_end = {(edit.end, edit.new): span for edit, span in placed.items()}
+    kept = [
+        replace(by_end[end, placeholder], start=start, end=end, text=record.raw[start:end])
+        for start, end, placeholder in without_overlaps(placed)
+    ]
+    result = summed(record.raw, kept, record.rewritten(list(map(_edits_for, spans))), output_mode)
+    return json.dumps(result.to_dict()).encode() + b"\n"
 
 
 def _rewrite(inputs: Inputs, change: Callable[[list[Piece]], Iterator[bytes]], output: BinaryIO) -> None:
+    """Write what ``change`` makes of each batch. Output is held back until each field has matched."""
     with SpooledTemporaryFile(1 << 26) as held:
-        for pieces in _as_they_come(inputs):
+        for pieces in inputs.in_batches():
             try:
                 for piece, written in zip(pieces, change(pieces), strict=True):
-                    if piece.is_settled and held.tell():
+                    if not piece.is_settled:
+                        held.write(written)
+                        continue
+                    if held.tell():
                         held.seek(0)
                         shutil.copyfileobj(held, output)
-                        held.truncate(held.seek(0))
-                    (output if piece.is_settled else held).write(written)
+                        held.seek(0)
+                        held.truncate()
+                    output.write(written)
             except UnicodeEncodeError as error:  # Its own message would quote the value.
-                raise ValueError(
-                    f"a value can't be written in {error.encoding}; save the input as UTF-8"
-                ) from None
+                cause = f"a value can't be written in {error.encoding}; save the input as UTF-8"
+                raise ValueError(cause) from None
             finally:
                 output.flush()
-
-
-def _as_they_come(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Full lists while input is plentiful, and whatever has arrived when it trickles."""
-    arrived: Queue[Piece | Exception | None] = Queue(_READ_AHEAD)
-
-    def read() -> None:
-        try:
-            for piece in pieces:
-                arrived.put(piece)
-            arrived.put(None)
-        except Exception as error:
-            arrived.put(error)
-
-    threading.Thread(target=read, daemon=True).start()
-    while True:
-        item, ready, count, size = arrived.get(), [], 0, 0
-        deadline = time.monotonic() + _PATIENCE
-        with suppress(Empty):
-            while isinstance(item, Piece):
-                ready.append(item)
-                count, size = count + max(len(item.texts), 1), size + sum(map(len, item.texts))
-                if count >= _MOST_TEXTS or size >= _MOST_CHARS:
-                    break
-                item = arrived.get(timeout=max(deadline - time.monotonic(), 0))
-        yield ready
-        if isinstance(item, Exception):
-            raise item
-        if item is None:
-            return

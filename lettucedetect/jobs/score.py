@@ -1,8 +1,10 @@
 """Score every row of a file, in order, in a way that survives a kill."""
 
+import os
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
 from itertools import islice
+from typing import Any
 
 from tqdm.auto import tqdm
 
@@ -13,8 +15,9 @@ from lettucedetect.files import parts, results
 from lettucedetect.files.answers import AnswerFile, Item
 from lettucedetect.files.streams import Source
 from lettucedetect.jobs.scorer import ROWS_AT_ONCE, LocalScorer, Scorer, batched, results_for
+from lettucedetect.jobs.upgrade import upgrade_results
 from lettucedetect.models.inference import HallucinationDetector
-from lettucedetect.schema import Json, Result
+from lettucedetect.schema import Result
 
 
 def score_file(
@@ -33,10 +36,26 @@ def score_file(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Summary:
-    """`lettucedetect score`, from Python: write one JSON line to ``output`` for each row of ``source``.
+    """Write one JSON line to ``output`` for each row of ``source``, as `lettucedetect score` does.
 
-    ``columns`` maps roles (prompt, context, question, answer, id, labels) to column names. The other
-    options are the command's flags. A bad row gets an ``error`` and is counted in ``Summary.errors``.
+    Args:
+        detector: Any detector.
+        source: A file, a folder, a Hub data set's name, or "-" for standard input.
+        output: The file of results. The run's settings are saved beside it.
+        report: An HTML page to write as well.
+        columns: Column names by role (prompt, context, question, answer, id or labels), in place of the
+            usual ones.
+        group_by: A column whose values each get a summary of their own, in ``Summary.groups``.
+        split: Which split of a data set, or which sheet of a workbook.
+        encoding: Of a text file. By default it is detected.
+        min_confidence: Less confident spans are dropped.
+        sentences: Give each row its sentences, with their evidence.
+        resume: Finish the job that wrote ``output``.
+        overwrite: Replace an existing output or report.
+        progress: Show a progress bar.
+
+    Returns:
+        The counts and the hallucination rate. A bad row gets an ``error``, and counts in ``Summary.errors``.
     """
     answers = AnswerFile(source, {**(columns or {}), "group": group_by}, split, encoding)
     job = Job(answers, output, report, resume, overwrite)
@@ -59,6 +78,7 @@ class Job:
         in_parts: bool = False,
     ) -> None:
         self.answers, self.output, self.report, self.resume = answers, output, report, resume
+        self._in_parts = in_parts
         self._store = parts if in_parts else results
         if resume and overwrite:
             raise ValueError("resume and overwrite exclude each other")
@@ -71,15 +91,21 @@ class Job:
             raise ValueError(f"cannot resume from {answers.name}: there is no telling whether it has changed")
 
     def run(self, scorer: Scorer, progress: bool, listener: results.Listener | None = None) -> Summary:
-        """``listener`` gets the rows and their results, those of a resumed run included, in order."""
+        """Score the rows that are not saved yet, and sum up all of them.
+
+        ``listener`` gets the rows and their results in order, those of a resumed run included.
+        """
         run = {"input": self.input, **scorer.describe()} if self.output or self.report else {}
+        if self.resume and self.output and os.path.exists(self.output):
+            upgrade_results(self.output, self.answers, scorer, run, self._in_parts)
         with closing(self._chunks(scorer, run, progress)) as chunks:
             return sum_up(self.answers, chunks, run, self.report, listener)
 
     def _chunks(
-        self, scorer: Scorer, run: Json, progress: bool
+        self, scorer: Scorer, run: dict[str, Any], progress: bool
     ) -> Generator[list[tuple[Item, Result]], None, None]:
-        items, save, kept = iter(self.answers), None, 0
+        items = iter(self.answers)
+        save, kept = None, 0
         with ExitStack() as stack:
             if self.output:
                 save, kept = stack.enter_context(self._store.open_output(self.output, run, self.resume))

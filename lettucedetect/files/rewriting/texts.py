@@ -1,0 +1,143 @@
+"""Cut a text file into records, so that each of its characters is in one of them."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from lettucedetect.files.formats import SniffedText
+from lettucedetect.files.leaves import Leaf, part_of, take_apart, take_json_apart
+from lettucedetect.files.rewriting.fields import Fields
+from lettucedetect.files.rewriting.records import Cell, Record, split_ending
+from lettucedetect.files.rewriting.tables import table_records
+from lettucedetect.files.streams import MAX_LINE, UNDECODED, encoding_advice
+from lettucedetect.wording import option
+
+PIECE = 2_000_000  # Longer prose is cut into pieces of about this many characters.
+
+
+def records_of(text: SniffedText, fields: Fields, mode: str | None, is_stdin: bool) -> Iterator[Record]:
+    """The records of a text, by its format.
+
+    Args:
+        text: The input.
+        fields: What to limit the records' leaves to.
+        mode: "line" or "whole" to read it as prose whatever its format, or None.
+        is_stdin: Prose on standard input goes line by line, and that of a file whole.
+    """
+    lines = _checked(text.lines)
+    # Fields can be told only in input that keeps to its format.
+    is_strict = text.is_declared or bool(fields)
+    if mode == "line":
+        return (prose_record(*split_ending(line), number) for number, line in enumerate(lines, 1))
+    if mode == "whole":
+        return _prose_in_pieces(lines, json_lines_apart=False)
+    if text.format == "table" or (text.format == "prose" and fields):
+        return table_records(lines, fields, is_strict)
+    if text.format == "JSON document":
+        return _document(lines, fields, is_strict)
+    if is_strict:
+        return (_json_record(line, number, fields) for number, line in enumerate(lines, 1))
+    if is_stdin:
+        return (
+            _json_line(line, number) or _tabbed_line(line, number) for number, line in enumerate(lines, 1)
+        )
+    return _prose_in_pieces(lines, json_lines_apart=True)
+
+
+def prose_record(raw: str, ending: str = "", line: int = 0) -> Record:
+    """A record of any text, which may have JSON in it."""
+    return Record(raw, [Cell(raw, take_apart(raw))], ending, line)
+
+
+def _json_record(text: str, line: int, fields: Fields) -> Record:
+    raw, ending = split_ending(text)
+    try:
+        leaves = take_json_apart(raw) if raw.strip() else []
+    except ValueError as error:
+        where = f"line {line}" if line else "it"
+        as_prose = option('mode="line"', "--stdin-mode line")
+        raise ValueError(f"{where} is {error}; {as_prose} reads it as plain text") from None
+    return Record(raw, [Cell(raw, fields.selected(leaves))], ending, line, is_json=True)
+
+
+def _json_line(line: str, number: int) -> Record | None:
+    """The record of a line that is all JSON. A log can have such lines among others."""
+    if line.startswith(("{", "[")) and '"' in line:
+        with suppress(ValueError):
+            return _json_record(line, number, Fields([]))
+    return None
+
+
+def _document(lines: Iterable[str], fields: Fields, is_strict: bool) -> Iterator[Record]:
+    joined = io.StringIO(newline="")
+    for line in lines:
+        joined.write(line)
+        if joined.tell() > MAX_LINE:
+            raise ValueError(f"it is one JSON value of more than {MAX_LINE:,} characters; write it as JSONL")
+    try:
+        record = _json_record(joined.getvalue(), 0, fields)
+    except ValueError:
+        if is_strict:
+            raise
+        record = prose_record(joined.getvalue())
+    yield record
+
+
+def _tabbed_line(line: str, number: int) -> Record:
+    """Tabs may part cells, so no placeholder may swallow one."""
+    raw, ending = split_ending(line)
+    leaves: list[Leaf] = []
+    for leaf in take_apart(raw):
+        if leaf.depth or "\t" not in leaf.text:
+            leaves.append(leaf)
+            continue
+        label: tuple[str, ...] = ()
+        for cell in re.finditer(r"[^\t]+", leaf.text):
+            leaves.append(part_of(leaf, cell.start(), cell.end())._replace(trail=label))
+            # In "password:<tab>hunter2", the first cell names the second.
+            label = tuple(re.findall(r"(?<![\w-])([\w-]++) *[:=] *$", cell[0]))
+    return Record(raw, [Cell(raw, leaves)], ending, number)
+
+
+def _prose_in_pieces(lines: Iterable[str], json_lines_apart: bool) -> Iterator[Record]:
+    """One record for all of the lines, unless they are very long or some of them are JSON."""
+    run: list[str] = []
+    size = number = 0
+    is_in_pem_block = False
+    for number, line in enumerate(lines, 1):
+        json_record = _json_line(line, number) if json_lines_apart else None
+        if json_record is None:
+            run.append(line)
+            size += len(line)
+            if "-----" in line:
+                is_in_pem_block = line.rfind("-----BEGIN") > line.rfind("-----END")
+        if run and (json_record or size >= _size_to_cut_at(line, is_in_pem_block)):
+            last = number - 1 if json_record else number
+            yield prose_record("".join(run), line=last - len(run) + 1)
+            run, size = [], 0
+        if json_record:
+            yield json_record
+    if len(run) == number:
+        yield prose_record("".join(run))
+    elif run:
+        yield prose_record("".join(run), line=number - len(run) + 1)
+
+
+def _size_to_cut_at(line: str, is_in_pem_block: bool) -> float:
+    """A value can span lines, so a piece ends at a blank one if it can, and in a private key last of all."""
+    if is_in_pem_block:
+        return 2 * PIECE
+    return 1.5 * PIECE if line.strip() else PIECE
+
+
+def _checked(lines: Iterable[str]) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE:
+            raise ValueError(f"line {number} has more than {MAX_LINE:,} characters")
+        # A name that is misread would be missed.
+        if "\0" in line or (not line.isascii() and UNDECODED.search(line)):
+            raise ValueError(
+                f"line {number} has bytes that are not text in its encoding; {encoding_advice()}"
+            )
+        yield line
