@@ -27,36 +27,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from lettucedetect.jobs.compare import compare_with_pairs
 
-    found, pairs = compare_with_pairs(options.old, options.new, options.report, options.overwrite)
-    text = (
-        json.dumps(found.to_dict(), indent=2) if options.json else harmless("\n".join(_lines(found, pairs)))
-    )
-    write(text, sys.stdout)
+    comparison, pairs = compare_with_pairs(options.old, options.new, options.report, options.overwrite)
+    if options.json:
+        write(json.dumps(comparison.to_dict(), indent=2), sys.stdout)
+    else:
+        write(harmless("\n".join(_lines(comparison, pairs))), sys.stdout)
     if options.report:
         say(f"Wrote {options.report}")
-    if options.fail_if_worse and found.is_worse:
+    if options.fail_if_worse and comparison.is_worse:
         say("The new run is worse")
         return 3
-    if options.fail_if_worse and found.failed["new"]:
-        say(f"error: {found.failed['new']:,} of the new run's rows failed, so it can't pass")
+    if options.fail_if_worse and comparison.failed["new"]:
+        say(f"error: {comparison.failed['new']:,} of the new run's rows failed, so it can't pass")
         return 1
     return 0
 
 
-def _lines(found: Comparison, pairs: Sequence[Pair]) -> Iterator[str]:
-    low, high = found.interval
-    verdict = "worse" if found.is_worse else "better" if high < 0 else "no clear change"
-    yield f"Hallucination rate: {found.old_rate:.1%} -> {found.new_rate:.1%}"
+def _lines(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[str]:
+    low, high = comparison.interval
+    if comparison.is_worse:
+        verdict = "worse"
+    elif high < 0:
+        verdict = "better"
+    else:
+        verdict = "no clear change"
+    yield f"Hallucination rate: {comparison.old_rate:.1%} -> {comparison.new_rate:.1%}"
     interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}"
-    yield f"Change: {100 * found.change:+.1f} points ({interval}): {verdict}"
-    yield f"Paired by {found.paired_by}: {found.paired:,} answers"
-    for kind in ("unpaired", "failed", "empty"):
-        if any((counts := getattr(found, kind)).values()):
+    yield f"Change: {100 * comparison.change:+.1f} points ({interval}): {verdict}"
+    yield f"Paired by {comparison.paired_by}: {comparison.paired:,} answers"
+    left_out = {"unpaired": comparison.unpaired, "failed": comparison.failed, "empty": comparison.empty}
+    for kind, counts in left_out.items():
+        if any(counts.values()):
             yield f"Left out as {kind}: {counts['old']:,} old, {counts['new']:,} new"
     for title, move in ("Worse", 1), ("Better", -1):
         moved = [pair for pair in pairs if pair.move == move]
         yield f"{title}: {len(moved):,}"
         for name, old, new in moved[:_SHOWN]:
-            flagged = " ".join(" | ".join(s.get("text", "") for s in old["spans"] + new["spans"]).split())
-            yield f"  {name}  {old.get('score', 0):.2f} -> {new.get('score', 0):.2f}  {flagged[:70]}"
-        yield from [f"  and {len(moved) - _SHOWN:,} more"] * (len(moved) > _SHOWN)
+            quotes = " | ".join(span.get("text", "") for span in old["spans"] + new["spans"])
+            on_one_line = " ".join(quotes.split())
+            yield f"  {name}  {old.get('score', 0):.2f} -> {new.get('score', 0):.2f}  {on_one_line[:70]}"
+        if len(moved) > _SHOWN:
+            yield f"  and {len(moved) - _SHOWN:,} more"

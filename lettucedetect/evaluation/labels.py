@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,10 @@ from lettucedetect.files.answers import AnswerFile, Item
 from lettucedetect.files.gold import Gold
 from lettucedetect.files.results import marked_if_empty, read_results
 from lettucedetect.files.streams import Source
-from lettucedetect.schema import Json, Result, Span
+from lettucedetect.schema import Result, Span
 
 _RESAMPLES = 1000
-_FEW = 30
+_FEW = 30  # With fewer rows than this behind a figure, resampling alone gives too narrow an interval.
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Evaluation:
     empty: int = 0
 
     def add(self, item: Item, result: Result, grouped: bool) -> None:
+        """Count a row's result against its labels, and in the row's group too if ``grouped``."""
         targets = [self, self.groups.setdefault(item.group, Evaluation())] if grouped else [self]
         if result.get("empty"):
             for target in targets:
@@ -38,7 +40,8 @@ class Evaluation:
         try:
             if "error" in result:
                 raise ValueError(result["error"])
-            gold, score = item.gold(), checks.probability("the score", result.get("score"))
+            gold = item.gold()
+            score = checks.probability("the score", result.get("score"))
         except (TypeError, ValueError) as error:
             for target in targets:
                 target.errors[item.row] = str(error)
@@ -47,6 +50,7 @@ class Evaluation:
                 target.count(gold, result["spans"], score)
 
     def count(self, gold: Gold, spans: Sequence[Span], score: float) -> None:
+        """Count one answer. A label for the whole answer says nothing about characters."""
         flagged = [(span["start"], span["end"]) for span in spans]
         overlap = [math.nan] * 3 if gold.is_whole else metrics.character_overlap(gold.spans, flagged)
         self.rows.append((bool(gold.spans), bool(spans), score, *overlap))
@@ -57,40 +61,49 @@ class Evaluation:
         return np.array(self.rows, float).reshape(-1, 6)
 
     def figures(self) -> dict[str, dict[str, float]]:
-        """An undefined figure is NaN."""
+        """The example-level and the span-level figures. An undefined one is NaN."""
         return _measure(self.table)
 
-    def to_json(self) -> Json:
-        """An undefined figure is None."""
-        table, chance = self.table, np.random.default_rng(0)
-        samples = [
+    def to_json(self) -> dict[str, Any]:
+        """The counts, and the figures with their 95% intervals. An undefined figure is None."""
+        table = self.table
+        chance = np.random.default_rng(0)
+        resamples = [
             _measure(table[chance.integers(len(table), size=len(table))])
             for _ in range(_RESAMPLES if self.rows else 0)
         ]
-        found: Json = {"rows": len(self.rows), "errors": len(self.errors), "empty": self.empty}
-        intervals: Json = {}
-        for level, scores in _measure(table).items():
-            found[level], intervals[level], rows = {}, {}, _rows_behind(table, level)
-            for name, value in scores.items():
-                is_defined, values = self.rows and not math.isnan(value), [s[level][name] for s in samples]
-                found[level][name] = value if is_defined else None
-                intervals[level][name] = _interval(value, values, rows[name]) if is_defined else None
-        groups = {name: group.to_json() for name, group in sorted(self.groups.items())}
-        return found | {"intervals": intervals} | ({"groups": groups} if groups else {})
+        summary: dict[str, Any] = {"rows": len(self.rows), "errors": len(self.errors), "empty": self.empty}
+        intervals: dict[str, dict[str, list[float] | None]] = {}
+        for level, figures in _measure(table).items():
+            summary[level] = dict.fromkeys(figures)
+            intervals[level] = dict.fromkeys(figures)
+            rows_behind = _rows_behind(table, level)
+            for name, value in figures.items():
+                if self.rows and not math.isnan(value):
+                    resampled = [resample[level][name] for resample in resamples]
+                    summary[level][name] = value
+                    intervals[level][name] = _interval(value, resampled, rows_behind[name])
+        summary["intervals"] = intervals
+        if self.groups:
+            summary["groups"] = {name: group.to_json() for name, group in sorted(self.groups.items())}
+        return summary
 
 
 def _measure(table: NDArray[np.float64]) -> dict[str, dict[str, float]]:
     gold, flagged, score = table[:, :3].T
-    placed = table[~np.isnan(table[:, 3]), 3:]
-    spans = metrics.span_scores(placed)
+    overlaps = table[~np.isnan(table[:, 3]), 3:]
+    span_scores = metrics.span_scores(overlaps)
     return {
         "example": metrics.example_scores(gold, flagged) | {"auroc": metrics.auroc(gold, score)},
-        "span": spans if len(placed) else dict.fromkeys(spans, math.nan),
+        "span": span_scores if len(overlaps) else dict.fromkeys(span_scores, math.nan),
     }
 
 
 def _rows_behind(table: NDArray[np.float64], level: str) -> dict[str, int]:
-    gold, flagged = (table[:, [0, 1] if level == "example" else [5, 4]] > 0).T
+    """How many rows each figure of that level rests on."""
+    is_labelled, is_flagged, _, _, flagged_characters, labelled_characters = table.T
+    gold = (is_labelled if level == "example" else labelled_characters) > 0
+    flagged = (is_flagged if level == "example" else flagged_characters) > 0
     rarer = min(gold.sum(), (~gold).sum())
     return {"precision": flagged.sum(), "recall": gold.sum(), "f1": (gold | flagged).sum(), "auroc": rarer}
 
@@ -99,13 +112,13 @@ def _interval(value: float, resampled: Sequence[float], rows: int) -> list[float
     """Resampling four rows that are all right only ever gives 1, so Wilson's interval widens such a one."""
     low, high = np.nanpercentile([value, *resampled], [2.5, 97.5]).tolist()
     if rows < _FEW or low == high:
-        bounds = wilson(value, int(rows))
-        return [min(low, bounds[0]), max(high, bounds[1])]
+        wilson_low, wilson_high = wilson(value, int(rows))
+        return [min(low, wilson_low), max(high, wilson_high)]
     return [low, high]
 
 
 def join(answers: AnswerFile, predictions: Source) -> Iterator[tuple[Item, Result]]:
-    """Each row with its saved result. Refuses results that are incomplete, or are another file's."""
+    """Pair each row with its saved result. It refuses results that are incomplete, or are another file's."""
     saved: dict[int, Result] = {}
     for result in read_results(predictions):
         if saved.setdefault(result["row"], result) is not result:
@@ -113,7 +126,8 @@ def join(answers: AnswerFile, predictions: Source) -> Iterator[tuple[Item, Resul
     for item in answers:
         if item.row not in saved:
             raise ValueError(f"{predictions} has no result for row {item.row}; finish it with score --resume")
-        if not _belongs(item, result := saved.pop(item.row)):
+        result = saved.pop(item.row)
+        if not _belongs(item, result):
             raise ValueError(
                 f"{predictions} was not made from {answers.name}: row {item.row} has another id or answer"
             )
@@ -126,7 +140,7 @@ def _belongs(item: Item, result: Result) -> bool:
     if item.id is not None and "id" in result and str(result["id"]) != str(item.id):
         return False
     answer = item.answer
+    if answer is None:
+        return True
     quoted = [span for span in result.get("spans", []) if "text" in span]
-    return not isinstance(answer, str) or all(
-        span["text"] == answer[span["start"] : span["end"]] for span in quoted
-    )
+    return all(span["text"] == answer[span["start"] : span["end"]] for span in quoted)

@@ -26,11 +26,13 @@ class Overlap(NamedTuple):
 
 
 def character_overlap(gold: Ranges, predicted: Ranges) -> Overlap:
-    """One answer's characters. A character under two spans counts once."""
-    marked, flagged = (
-        {at for start, end in spans for at in range(start, end)} for spans in (gold, predicted)
-    )
+    """Count one answer's characters. One under two spans counts once."""
+    marked, flagged = _characters_in(gold), _characters_in(predicted)
     return Overlap(len(marked & flagged), len(flagged), len(marked))
+
+
+def _characters_in(spans: Ranges) -> set[int]:
+    return {at for start, end in spans for at in range(start, end)}
 
 
 def span_scores(overlaps: Sequence[Overlap] | ArrayLike) -> dict[str, float]:

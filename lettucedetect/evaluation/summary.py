@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lettucedetect.schema import Result
 
-Z = 1.959964  # 95%
+Z = 1.959964  # A normal distribution has 95% of its mass within this many standard deviations.
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Summary:
     empty: int = 0
 
     def add(self, result: Result, group: str | None = None) -> None:
+        """Count one row's result, in its ``group`` too if it has one."""
         if "error" in result:
             self.errors += 1
         elif result.get("empty"):
@@ -40,17 +41,21 @@ class Summary:
         return wilson(self.flagged / self.scored, self.scored) if self.scored else None
 
     def __str__(self) -> str:
-        errors = f"; {self.errors:,} error{'s' * (self.errors > 1)}" if self.errors else ""
-        errors += f"; {self.empty:,} empty" if self.empty else ""
+        others = ""
+        if self.errors:
+            others += "; 1 error" if self.errors == 1 else f"; {self.errors:,} errors"
+        if self.empty:
+            others += f"; {self.empty:,} empty"
         if self.interval is None:
-            return f"no answer was scored{errors}"
+            return f"no answer was scored{others}"
         low, high = self.interval
         counts = f"{self.flagged:,} of {self.scored:,} answers"
-        return f"{self.rate:.1%} ({counts}, 95% interval {low:.1%} to {high:.1%}){errors}"
+        return f"{self.rate:.1%} ({counts}, 95% interval {low:.1%} to {high:.1%}){others}"
 
 
 def wilson(share: float, count: int) -> tuple[float, float]:
     """The 95% interval of a share that was seen among ``count`` rows."""
-    centre, total = share * count + Z**2 / 2, count + Z**2
+    centre = share * count + Z**2 / 2
+    total = count + Z**2
     margin = Z * math.sqrt(count * share * (1 - share) + Z**2 / 4)
     return max(0.0, (centre - margin) / total), min(1.0, (centre + margin) / total)

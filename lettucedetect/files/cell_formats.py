@@ -12,18 +12,36 @@ _DAY_ZERO = datetime(1899, 12, 30)
 
 
 def shown(value: object, pattern: str) -> str:
-    if isinstance(value, bool) or not isinstance(value, int | float | date | time | timedelta):
-        return "" if value is None else str(value).upper() if isinstance(value, bool) else str(value)
-    sections: list[list[str]] = [[]]
-    for token in _TOKEN.findall(pattern):
-        sections.append([]) if token == ";" else sections[-1].append(token)
+    """The text that a cell with this value and this number format shows."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if not isinstance(value, int | float | date | time | timedelta):
+        return str(value)
+    sections = _sections(pattern)
     if not isinstance(value, int | float):
         return _moment(value, sections[0])
     # Fractions and conditions are rare, and the plain number says the same.
     if re.search(r"\[[<>=]|[?#]/[?#\d]", pattern):
         return _general(value)
-    chosen = 1 if value < 0 and len(sections) > 1 else 2 if not value and len(sections) > 2 else 0
-    return "-" * (value < 0 and not chosen) + _number(abs(value), sections[chosen]).strip()
+    if value < 0 and len(sections) > 1:
+        return _number(-value, sections[1])
+    if value == 0 and len(sections) > 2:
+        return _number(abs(value), sections[2])
+    sign = "-" if value < 0 else ""
+    return sign + _number(abs(value), sections[0])
+
+
+def _sections(pattern: str) -> list[list[str]]:
+    """The tokens of a format's sections, which are for positive numbers, negative ones and zero."""
+    sections: list[list[str]] = [[]]
+    for token in _TOKEN.findall(pattern):
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
+    return sections
 
 
 def _general(value: float) -> str:
@@ -31,21 +49,25 @@ def _general(value: float) -> str:
 
 
 def _literal(token: str) -> str:
+    """What a token shows that stands for no part of the value."""
     if token[0] == "[":  # A colour, a locale, or a currency sign as [$€-407].
         return token[2:-1].partition("-")[0] if token[1] == "$" else ""
-    return "" if token[0] in "_*" else token[1:] if token[0] == "\\" else token.strip('"')
+    if token[0] in "_*":  # Padding.
+        return ""
+    return token[1:] if token[0] == "\\" else token.strip('"')
 
 
 def _number(value: float, tokens: list[str]) -> str:
     parts = [_general(value) if token.lower() in ("general", "@") else _literal(token) for token in tokens]
     slots = [at for at, token in enumerate(tokens) if token[0] in "#?0." and token != "."]
-    if not slots:
-        return "".join(parts)
-    digits = _digits(Decimal(_general(value)) * 100 ** tokens.count("%"), "".join(tokens[at] for at in slots))
-    for at in reversed(slots[1:]):  # As in a phone number, 000-0000.
-        digits, parts[at] = digits[: -len(tokens[at])], digits[-len(tokens[at]) :]
-    parts[slots[0]] = digits
-    return "".join(parts)
+    if slots:
+        scaled = Decimal(_general(value)) * 100 ** tokens.count("%")
+        digits = _digits(scaled, "".join(tokens[at] for at in slots))
+        for at in reversed(slots[1:]):  # As in a phone number, 000-0000.
+            size = len(tokens[at])
+            digits, parts[at] = digits[:-size], digits[-size:]
+        parts[slots[0]] = digits
+    return "".join(parts).strip()
 
 
 def _digits(value: Decimal, pattern: str) -> str:
@@ -53,40 +75,48 @@ def _digits(value: Decimal, pattern: str) -> str:
     whole, _, fraction = mantissa.rstrip(",").partition(".")
     if exponent:
         return f"{float(value):.{len(fraction)}E}"
-    value = value.scaleb(len(fraction) - 3 * (len(mantissa) - len(mantissa.rstrip(","))))
-    rounded = value.to_integral_value(ROUND_HALF_UP).scaleb(-len(fraction))
-    left, _, right = f"{rounded:{',' * (',' in whole)}.{len(fraction)}f}".partition(".")
+    thousands = len(mantissa) - len(mantissa.rstrip(","))  # Each comma at the end divides by 1,000.
+    in_last_places = value.scaleb(len(fraction) - 3 * thousands).to_integral_value(ROUND_HALF_UP)
+    rounded = in_last_places.scaleb(-len(fraction))
+    grouping = "," if "," in whole else ""
+    left, _, right = f"{rounded:{grouping}.{len(fraction)}f}".partition(".")
+    left = left.lstrip("0").zfill(whole.count("0"))
     right = right.rstrip("0").ljust(fraction.count("0"), "0")
-    return left.lstrip("0").zfill(whole.count("0")) + "." * bool(right) + right
+    return f"{left}.{right}" if right else left
 
 
 def _moment(value: date | time | timedelta, tokens: list[str]) -> str:
-    span = value if isinstance(value, timedelta) else timedelta()
-    if isinstance(value, datetime | timedelta):
-        moment = value if isinstance(value, datetime) else _DAY_ZERO + value
-    else:
-        moment = (
-            datetime.combine(value, time()) if isinstance(value, date) else datetime.combine(_DAY_ZERO, value)
-        )
+    moment = _as_datetime(value)
+    seconds_elapsed = value.total_seconds() if isinstance(value, timedelta) else 0
     codes = [token.lower() for token in tokens]
-    units = [
-        (at, code.strip("[]")[0]) for at, code in enumerate(codes) if re.fullmatch(r"\[?[ymdhs]+\]?", code)
-    ]
-    parts = [
-        moment.strftime("%p") if code == "am/pm" else _literal(t)
-        for code, t in zip(codes, tokens, strict=True)
-    ]
-    for order, (at, unit) in enumerate(units):
-        size, around = len(codes[at]), f" {''.join(unit for _, unit in units)} "[order : order + 3]
-        if codes[at][0] == "[":
-            parts[at] = str(int(span.total_seconds() // {"h": 3600, "m": 60}.get(unit, 1)))
+    parts = [moment.strftime("%p") if token.lower() == "am/pm" else _literal(token) for token in tokens]
+    slots = [at for at, code in enumerate(codes) if re.fullmatch(r"\[?[ymdhs]+\]?", code)]
+    units = ["", *(codes[at].strip("[]")[0] for at in slots), ""]
+    for order, at in enumerate(slots):
+        before, unit, after = units[order : order + 3]
+        size = len(codes[at])
+        if codes[at].startswith("["):
+            parts[at] = str(int(seconds_elapsed // {"h": 3600, "m": 60}.get(unit, 1)))
         elif unit in "md" and size > 2:
             name = calendar.month_name[moment.month] if unit == "m" else calendar.day_name[moment.weekday()]
             parts[at] = name[:3] if size == 3 else name
         else:
-            is_minute = around[0] == "h" or around[2] == "s"
-            hour = (moment.hour - 1) % 12 + 1 if "am/pm" in codes else moment.hour
-            numbers = {"y": moment.year if size > 2 else moment.year % 100, "d": moment.day, "h": hour}
-            numbers |= {"m": moment.minute if is_minute else moment.month, "s": moment.second}
+            numbers = {
+                "y": moment.year if size > 2 else moment.year % 100,
+                "m": moment.minute if before == "h" or after == "s" else moment.month,
+                "d": moment.day,
+                "h": (moment.hour - 1) % 12 + 1 if "am/pm" in codes else moment.hour,
+                "s": moment.second,
+            }
             parts[at] = str(numbers[unit]).zfill(min(size, 2))
     return "".join(parts).strip()
+
+
+def _as_datetime(value: date | time | timedelta) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, timedelta):
+        return _DAY_ZERO + value
+    if isinstance(value, date):
+        return datetime.combine(value, time())
+    return datetime.combine(_DAY_ZERO, value)

@@ -19,25 +19,27 @@ from lettucedetect.wording import option
 def check_target(target: Source, sources: Iterable[Source], replace: bool, advice: str = "") -> None:
     """Refuse to write over or into an input, and over anything else unless ``replace``."""
     path = Path(target)
-    for source in sources:
-        if source == "-":
-            try:
-                is_input = os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
-            except OSError:
-                is_input = False
-        else:
-            is_input = path.exists() and (
-                path.resolve().is_relative_to(Path(source).resolve())
-                or (Path(source).exists() and path.samefile(source))
-            )
-        if is_input:
-            raise ValueError(f"{path} is the input, which is never overwritten")
+    if any(_is_in_input(path, source) for source in sources):
+        raise ValueError(f"{path} is the input, which is never overwritten")
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; name a file to write")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
     if path.is_file() and not replace:
         raise FileExistsError(f"{path} exists; use {advice}{option('overwrite=True')} to replace it")
+
+
+def _is_in_input(path: Path, source: Source) -> bool:
+    if not path.exists():
+        return False
+    if source == "-":
+        try:
+            return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
+        except OSError:
+            return False
+    if path.resolve().is_relative_to(Path(source).resolve()):
+        return True
+    return Path(source).exists() and path.samefile(source)
 
 
 @contextmanager

@@ -3,30 +3,31 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from lettucedetect.schema import Json
 
-
-def ragtruth_rows(folder: Path) -> Iterator[Json]:
+def ragtruth_rows(folder: Path) -> Iterator[dict[str, Any]]:
     """One flat record for each answer, in the file's order."""
-    sources = {
-        line["source_id"]: line for _, line in _lines(folder / "source_info.jsonl", "prompt", "task_type")
-    }
+    source_lines = _lines(folder / "source_info.jsonl", "prompt", "task_type")
+    sources = {line["source_id"]: line for _, line in source_lines}
     for where, line in _lines(folder / "response.jsonl", "response", "split", "labels"):
-        if (source := sources.get(line["source_id"])) is None:
+        source = sources.get(line["source_id"])
+        if source is None:
             raise ValueError(f"{where}: source_id {line['source_id']!r} is not in source_info.jsonl")
-        yield {name: line.get(name) for name in ("id", "source_id", "model", "split")} | {
+        labels = [
+            {"start": label.get("start"), "end": label.get("end"), "label": label.get("label_type")}
+            for label in line["labels"]
+        ]
+        yield {
+            **{name: line.get(name) for name in ("id", "source_id", "model", "split")},
             "task_type": source["task_type"],
             "prompt": source["prompt"],
             "answer": line["response"],
-            "labels": [
-                {"start": s.get("start"), "end": s.get("end"), "label": s.get("label_type")}
-                for s in line["labels"]
-            ],
+            "labels": labels,
         }
 
 
-def _lines(path: Path, *required: str) -> Iterator[tuple[str, Json]]:
+def _lines(path: Path, *required: str) -> Iterator[tuple[str, dict[str, Any]]]:
     with path.open(encoding="utf-8-sig") as file:
         for number, text in enumerate(file, 1):
             if not text.strip():

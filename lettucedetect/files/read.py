@@ -70,7 +70,10 @@ def _file(
 
 
 def _of_split(records: Iterable[Record], split: str | None) -> Iterator[Record]:
-    return (row for row in records if split is None or not isinstance(row, dict) or row.get("split") == split)
+    """The rows whose ``split`` column has that value, and every error."""
+    for record in records:
+        if split is None or not isinstance(record, dict) or record.get("split") == split:
+            yield record
 
 
 def _text(text: formats.SniffedText, is_header: IsHeader) -> Iterator[Record]:

@@ -6,13 +6,13 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from typing import Any
 
 from lettucedetect.files.delimited import HEADER_WITHIN, IsHeader, find_layout, split_rows
 from lettucedetect.files.streams import UNDECODED, encoding_advice
-from lettucedetect.schema import Json
 
-Record = Json | ValueError  # A row, or what is wrong with it.
+Record = dict[str, Any] | ValueError  # A row, or what is wrong with it.
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _STRING_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s*,?\s*)*+\]")
@@ -22,17 +22,19 @@ _NOT_PARSED = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 class Cell(str):
     """Text from a table that has no other types, so it may spell a list. Its lines end in LF."""
 
-    dropped: Sequence[int] = ()  # Where the file has the CR of a CRLF.
+    dropped: Sequence[int] = ()  # The offsets in the file of each CR that stood before an LF.
 
     @classmethod
     def of(cls, text: str) -> "Cell":
+        """The cell that has this text in its file."""
         if "\r" not in text:
             return text if isinstance(text, Cell) else cls(text)
         cell = cls(re.sub("\r\n?", "\n", text))
-        cell.dropped = [found.start() for found in re.finditer("\r\n", text)]
+        cell.dropped = [ending.start() for ending in re.finditer("\r\n", text)]
         return cell
 
     def offset(self, in_file: int) -> int:
+        """Turn an offset in the cell as it was saved into one in this text."""
         return in_file - bisect_left(self.dropped, in_file)
 
 
@@ -70,8 +72,8 @@ def _record(header: Sequence[str], line: int, cells: Sequence[str]) -> Record:
         )
     if any(not cell.isascii() and UNDECODED.search(cell) for cell in cells):
         return ValueError(f"line {line} has bytes that don't fit the file's encoding; {encoding_advice()}")
-    record: Json = {}
-    for name, cell in zip(header, chain(map(Cell.of, cells), [None] * len(header)), strict=False):
+    record: dict[str, Any] = {}
+    for name, cell in zip(header, chain(map(Cell.of, cells), repeat(None)), strict=False):
         while name in record:  # Keep a repeated column, so that choosing it is seen to be ambiguous.
             name += " "
         record[name] = cell
@@ -82,7 +84,8 @@ def listed_in(value: object) -> object:
     """The list of strings or objects that JSON, Python or numpy wrote into a cell, else the value."""
     if not isinstance(value, Cell):
         return value
-    if _STRING_LIST.fullmatch(text := value.strip()):
+    text = value.strip()
+    if _STRING_LIST.fullmatch(text):
         with suppress(ValueError):
             return json.loads(text)
         with suppress(*_NOT_PARSED):
@@ -96,11 +99,12 @@ def listed_in(value: object) -> object:
 def labels_in(value: object) -> object:
     """The list that is written as JSON or Python text. Other values pass through."""
     if isinstance(value, str):
-        for parse in (
-            json.loads,
-            ast.literal_eval,
-            lambda text: ast.literal_eval(re.sub(r"}\s+{", "}, {", text)),
-        ):
+        for parse in (json.loads, ast.literal_eval, _parse_numpy_list):
             with suppress(*_NOT_PARSED):
                 return parse(value.strip())
     return value
+
+
+def _parse_numpy_list(text: str) -> object:
+    """numpy writes no commas between the objects of an array."""
+    return ast.literal_eval(re.sub(r"}\s+{", "}, {", text))
