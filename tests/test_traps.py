@@ -75,6 +75,14 @@ def test_a_python_caller_is_told_of_arguments_and_the_command_line_of_flags(cli)
     assert "use --resume to finish it, or --overwrite to" in cli("score", "one.jsonl", "-o", "out.jsonl").err
 
 
+def test_a_users_text_in_a_message_is_not_taken_for_an_argument(cli):
+    rows = [{"id": "rerank=True", "prompt": "sky", "answer": None, "resume=True": 1}]
+    assert "row 0 (rerank=True): " in cli("score", write_rows("in.jsonl", rows)).err
+    assert (
+        "answer, resume=True. Name one with --id-column" in cli("score", "in.jsonl", "--id-column", "n").err
+    )
+
+
 def test_a_job_takes_the_scores_of_a_users_own_detector(tmp_path):
     class Own(BaseDetector):
         predict = predict_prompt = predict_prompt_batch = None

@@ -26,11 +26,8 @@ def write(text: str, file: TextIO) -> None:
 
 
 def say(message: str) -> None:
-    """A message for the person, on standard error. The library's advice names arguments; this names flags."""
-    message = re.sub(r'columns=\{"(\w+)": \.\.\.\}', r"--\1-column", message)
-    message = re.sub(r"\b(\w+)=(True|\.\.\.)", lambda found: "--" + found[1].replace("_", "-"), message)
-    message = message.replace("temperature=None", "--temperature none")
-    write(harmless(message.replace('model_path="starter"', "--model starter")), sys.stderr)
+    """Write a message for the person to standard error."""
+    write(harmless(message), sys.stderr)
 
 
 def highlight(answer: str, spans: Iterable[Span]) -> str:
