@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NotRequired, TypedDict
 
-Json = dict[str, Any]  # A parsed JSON object, or keyword arguments.
-
 _ROWS_NAMED = 50
 
 

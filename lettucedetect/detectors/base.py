@@ -6,9 +6,7 @@ from typing import Any
 
 from lettucedetect import checks, inputs
 from lettucedetect.detectors.adapter import ask
-from lettucedetect.detectors.request import Outcomes as Outcomes
 from lettucedetect.detectors.request import Request, verdicts_of
-from lettucedetect.detectors.request import confident as confident
 from lettucedetect.inputs import Context, Passages, Questions
 from lettucedetect.schema import Verdict
 
