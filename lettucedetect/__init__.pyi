@@ -11,6 +11,8 @@ from .jobs.train import train_file as train_file
 from .models.inference import HallucinationDetector as HallucinationDetector
 from .redaction.redactor import Redactor as Redactor
 from .redaction.redactor import redact as redact
+from .redaction.restoring import UnknownPlaceholderError as UnknownPlaceholderError
+from .redaction.restoring import UnknownPlaceholderWarning as UnknownPlaceholderWarning
 from .redaction.results import DecodeOptions as DecodeOptions
 from .redaction.results import RedactionResult as RedactionResult
 from .redaction.vault import Vault as Vault

@@ -25,6 +25,8 @@ PLAIN = {
     "benchmarks/evidence.py cited.jsonl --timed 1": "1 lines: ours 100.0%",
     "benchmarks/serving.py --rows 2 --rounds 1 --overload 0.2": "Against stock:",
     "benchmarks/serving.py --live rows.jsonl --scale 0.01": "A short request's wait",
+    "benchmarks/clean_lines.py rows.jsonl --model dslim/bert-base-NER": "| rows.jsonl |",
+    "benchmarks/rules.py --rows 1": "right figures that the rules clear: 100.0%",
     "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',
 }
 ON_RAY = {
