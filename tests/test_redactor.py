@@ -347,6 +347,7 @@ def test_high_recall_takes_more_of_an_address():
     texts = ["at 12 Big, Paris 75011 now", "red is cafe", "it is blue"]
     high = build(tagger(tags, names), recall="high", name_model=tagger({}, BIO), output_text_only=True)
     assert high.redact_many(texts) == ["at <PRIVATE_ADDRESS> now", "<PRIVATE_ADDRESS>", "it is blue"]
+    assert high.redact("Big\nParis\nPlease call") == "<PRIVATE_ADDRESS>\nPlease call"
     usual = build(tagger(tags, names), output_text_only=True)
     assert usual.redact_many(texts) == ["at 12 <PRIVATE_ADDRESS>, Paris 75011 now", *texts[1:]]
 

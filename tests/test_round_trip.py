@@ -69,6 +69,15 @@ def test_short_and_common_values(value, text, expected):
     assert vault.restore(expected) == text
 
 
+def test_with_a_vault_a_value_is_masked_in_the_rest_of_its_own_text():
+    assert only_after_hi().redact("Bob, hi Bob", vault=Vault()) == "<PER_1>, hi <PER_1>"
+
+
+def test_a_vault_of_the_last_release_opens_and_its_values_stay_hidden(tmp_path):
+    (path := tmp_path / "vault.json").write_text('{"format": 1, "values": {"<PER_4>": "Summer Field"}}')
+    assert build().redact("Summer Field, Bob", vault=Vault.load(path)) == "<PER_4>, <PER_5>"
+
+
 def test_allowed_phrases_spare_the_vaults_values_too():
     redactor = build({}, allow=["Field Museum"])
     assert redactor.redact("Field Museum", vault=holding("Field")) == "Field Museum"

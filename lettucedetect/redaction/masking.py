@@ -61,7 +61,8 @@ class Masker:
         places = list(_around(text, merged([*literals, *places]), kept))
 
         # Masking ends words early: what is left of "SECRET_1Bob" would read as a placeholder.
-        taken = sorted((stretch.start, stretch.end) for stretch in [*places, *kept])
+        taken = [(place.start, place.end) for place in places]
+        taken = sorted(taken + [(mention.start, mention.end) for mention in kept])
         if not taken:
             return []
         gap_start = 0

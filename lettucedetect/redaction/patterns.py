@@ -109,6 +109,8 @@ def _phones(text: str) -> Iterator[tuple[int, int]]:
         return
     for match in phonenumbers.PhoneNumberMatcher(text, "US", phonenumbers.Leniency.POSSIBLE, sys.maxsize):
         written = match.raw_string
+        if written.startswith("+") and text[match.start - 1 : match.start].isdigit():  # As in 2.4+20151223.
+            continue
         is_grouped = bool(re.search(r"\d{3}\D{1,2}\d{3}\D\d{4}", written))
         if "+" in written or (is_grouped and phonenumbers.is_valid_number(match.number)):
             yield match.start, match.end

@@ -48,7 +48,11 @@ class Pipeline:
         """Yield each entry's outcome, in order. Entries are read a buffer at a time."""
         for buffer in _buffers(entries, self.tagger.engine.batch_size):
             for entry, finding in zip(buffer, self._find(buffer, once_per_text), strict=True):
-                yield self._mask(entry, finding)
+                # With a vault, a value is hidden from now on, and that includes the rest of its own text.
+                known = KnownValues()
+                if entry.vault:
+                    self._remember(known, entry, finding.result or [])
+                yield self._mask(entry, finding, known)
 
     def redact_data(self, value: T, vault: Vault | None, keep_placeholders: bool) -> T:
         """Redact all the texts of some data, each with the values that were found in the others."""
@@ -61,17 +65,11 @@ class Pipeline:
 
         known = KnownValues()
         for entry, finding in zip(entries, findings, strict=True):
-            for place in self.masker.final_places(entry, finding.result or []):
-                if place.label != LITERAL:
-                    known.add(entry.text[place.start : place.end], place.label, place.score)
-
-        outcomes = []
-        for item, entry, finding in zip(data.items, entries, findings, strict=True):
-            places = [
-                *(finding.result or []),
-                *self.rules.not_allowed(entry.text, known.places_in(entry.text)),
-            ]
-            outcomes.append(self._mask(entry, Outcome(places), whole=item.kind == "speaker"))
+            self._remember(known, entry, finding.result or [])
+        outcomes = [
+            self._mask(entry, finding, known, whole=item.kind == "speaker")
+            for item, entry, finding in zip(data.items, entries, findings, strict=True)
+        ]
         _raise_failures(entries, outcomes)
 
         if data.attachments:
@@ -118,17 +116,26 @@ class Pipeline:
         except Exception as error:  # The rules call other libraries, whose messages may quote the text.
             return Outcome(error=f"a rule failed with {type(error).__name__} (its message is withheld)")
 
+    def _remember(self, known: KnownValues, entry: Entry, places: list[Place]) -> None:
+        if not places:
+            return
+        for place in self.masker.final_places(entry, places):
+            if place.label != LITERAL:
+                known.add(entry.text[place.start : place.end], place.label, place.score)
+
     def _mask(
-        self, entry: Entry, finding: Outcome[list[Place]], whole: bool = False
+        self, entry: Entry, finding: Outcome[list[Place]], known: KnownValues, whole: bool = False
     ) -> Outcome[RedactionResult]:
-        """Add the values that the vault holds by now, and replace all. ``whole`` masks all or nothing."""
+        """Add the known values and the vault's to what was found, and replace it all.
+
+        With ``whole``, a text that has any place is replaced from its start to its end.
+        """
         if finding.result is None:
             return Outcome(error=finding.error)
-        places = finding.result
+        repeats = list(known.places_in(entry.text))
         if entry.vault:
-            held = self.masker.held_values(entry.text, entry.vault)
-            places = [*places, *self.rules.not_allowed(entry.text, held)]
-        places = self.masker.final_places(entry, places)
+            repeats += self.masker.held_values(entry.text, entry.vault)
+        places = self.masker.final_places(entry, finding.result + self.rules.not_allowed(entry.text, repeats))
         if whole and places:
             places = [places[0]._replace(start=0, end=len(entry.text))]
         try:

@@ -24,6 +24,7 @@ _NAME_BONUS = 1.0
 _INSIDE_ADDRESS_BONUS = 9.0
 _MAX_WORDS_ADDED = 6
 _NEXT_WORD = re.compile(r",? ?(?:\r?\n)?[ ,>]{0,3}(\w[\w-]{0,30}+)(?![\w:])")
+_NEW_SENTENCE = re.compile(r"\r?\n[A-Z][a-z]{1,30} [a-z]")
 _NUMBER_BEFORE = re.compile(r"\b\d{1,6} \Z")
 
 
@@ -71,7 +72,9 @@ def _whole_address(text: str, address: Place) -> Place:
     end = address.end
     for _ in range(_MAX_WORDS_ADDED):
         word = _NEXT_WORD.match(text, end)
-        if not word or word[1] == "I" or not (word[1][0].isupper() or word[1][0].isdigit()):
+        if not word or word[1] == "I" or _NEW_SENTENCE.match(text, end):
+            break
+        if not (word[1][0].isupper() or word[1][0].isdigit()):
             break
         end = word.end()
     number = _NUMBER_BEFORE.search(text, max(address.start - 8, 0), address.start)

@@ -298,11 +298,6 @@ class Redactor(EngineOwner, Generic[ResultT]):
         as_entries = (Entry(entry) if isinstance(entry, str) else entry for entry in entries)
         return pipeline.redact(as_entries, once_per_text)
 
-    def _outcomes(
-        self, texts: Iterable[str], vault: Vault | None = None
-    ) -> Iterator[Outcome[RedactionResult]]:
-        return self.outcomes(Entry(text, vault=vault) for text in texts)
-
     def _shown(self, outcome: Outcome[RedactionResult]) -> ResultT:
         if outcome.result and self.output_text_only:
             return cast(ResultT, outcome.result.redacted_text)

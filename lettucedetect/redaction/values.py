@@ -44,10 +44,11 @@ class ExactValues:
         if not self._is_worth_finding(value):
             return
         pieces = tuple(self._folded(piece) for piece in _PIECE.findall(value))
+        about = _Value(label, score, value.islower())
         last_start = max(len(pieces) - _MAX_PIECES, 0)
         for start in [*range(0, last_start, _MAX_PIECES - 1), last_start]:
             part = pieces[start : start + _MAX_PIECES]
-            self._values.setdefault(part, _Value(label, score, value.islower()))
+            self._values.setdefault(part, about)
             self._lengths.setdefault(part[0], set()).add(len(part))
 
     def places_in(self, text: str) -> Iterator[Place]:
