@@ -27,7 +27,7 @@ HEADER = ("Contender", "Ratio", "Tokens/s", "Peak GB", "Redacted characters kept
 
 
 def build(name: str, options: argparse.Namespace) -> Callable[[Any], Any]:
-    """Gives each text's spans, or with "probs" set its tokens' probabilities."""
+    """Make a function that gives each text's spans or, when asked for "probs", its tokens' probabilities."""
     shared = {"device": options.device}
     if name == "stock":
         model = AutoModelForTokenClassification.from_pretrained(options.model, dtype=torch.float32)
@@ -64,16 +64,17 @@ def compare(options: argparse.Namespace, ready: dict[str, Any], texts: list[str]
         sample = (order * options.rounds)[number * sampled :][:sampled]
         for name in list(ready)[:: -1 if number % 2 else 1]:
             read = sample if name in ("stock", "single") else range(len(texts))
-            seconds, peaks[name], found = ready[name]({"texts": [texts[at] for at in read]})
+            seconds, peaks[name], results = ready[name]({"texts": [texts[at] for at in read]})
             rates[name].append(sum(sizes[at] for at in read) / seconds)
-            spans[name].update(zip(read, found, strict=True))
+            spans[name].update(zip(read, results, strict=True))
     expected, table = characters(spans["stock"], spans["stock"]), []
-    for name, own in rates.items():
-        found, total = characters(spans[name], spans["stock"]), max(len(expected), 1)
-        ratios = [ours / theirs for ours, theirs in zip(own, rates["stock"], strict=True)]
-        speed = spread(ratios), f"{statistics.median(own):,.0f}", f"{peaks[name] / 1e9:.2f}"
+    for name, speeds in rates.items():
+        masked = characters(spans[name], spans["stock"])
+        total = max(len(expected), 1)
+        ratios = [ours / theirs for ours, theirs in zip(speeds, rates["stock"], strict=True)]
+        speed = spread(ratios), f"{statistics.median(speeds):,.0f}", f"{peaks[name] / 1e9:.2f}"
         table.append(
-            [name, *speed, f"{len(found & expected) / total:.2%}", f"{len(found - expected) / total:.2%}"]
+            [name, *speed, f"{len(masked & expected) / total:.2%}", f"{len(masked - expected) / total:.2%}"]
         )
     print(f"\n{len(texts):,} texts, {sum(sizes):,} tokens; the stock model read {len(spans['stock'])}.\n")
     print_table(HEADER, table)
