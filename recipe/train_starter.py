@@ -23,18 +23,28 @@ EVERYDAY = Path(__file__).resolve().with_name("everyday.jsonl")
 STAGES = ((4000, 1e-3),)
 # The thousands of tokens that each stage reads of each set. A stage goes on where the last one stopped.
 MIX = {
-    "chat": (300,),
-    "sgd": (70,),
-    "snli_cad": (50,),
-    "mnli": (80,),
-    "paws": (30,),
-    "fever_symmetric": (20,),
-    "infotabs": (25,),
-    "summedits": (30,),
-    "ragtruth_qa": (50,),
+    "chat": (700,),
+    "support": (120,),
+    "tools": (60,),
+    "short": (67,),
+    "overviews": (40,),
+    "summaries": (40,),
+    "sgd": (120,),
+    "snli_cad": (70,),
+    "mnli": (150,),
+    "paws": (50,),
+    "fever_symmetric": (25,),
+    "infotabs": (60,),
+    "boolq": (60,),
+    "fm2": (40,),
+    "sharc": (40,),
+    "condaqa": (30,),
+    "summedits": (80,),
+    "bump": (60,),
+    "ragtruth_qa": (250,),
 }
 # The thousands of tokens of held-out sources that are scored after each stage.
-HELD_OUT = {"chat": 20, "ragtruth_qa": 40, "summedits": 10}
+HELD_OUT = {"chat": 20, "ragtruth_qa": 60, "summedits": 16, "bump": 24, "refchecker_dolly": 7}
 
 
 def take(sources: Iterator[Source], thousands: float) -> list[Row]:
