@@ -6,6 +6,7 @@ from .detectors.transformer import TransformerDetector as TransformerDetector
 from .jobs.compare import compare_runs as compare_runs
 from .jobs.ray.batches import RayDetector as RayDetector
 from .jobs.ray.batches import RayRedactor as RayRedactor
+from .jobs.redact import redact_file as redact_file
 from .jobs.score import score_file as score_file
 from .jobs.train import train_file as train_file
 from .models.inference import HallucinationDetector as HallucinationDetector

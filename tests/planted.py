@@ -8,6 +8,7 @@ import random
 import re
 import unicodedata
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -99,8 +100,11 @@ class Builder:
         self.planted = value = self.planting.choice(CARDS + KEYS + ADDRESSES)
         if value in CARDS:
             value = self.planting.choice(["", " ", "-"]).join(re.findall("....", value))
-        if self.planting.random() < 0.2:
+        spelling = self.planting.random()
+        if spelling < 0.2:
             value = value.translate({code: code + 0xFEE0 for code in range(0x21, 0x7F)})
+        elif spelling < 0.3:
+            value = quote(f"q={value}")
         return value
 
     def number(self):
@@ -220,5 +224,6 @@ def traces_of(value, file, output):
     else:
         text = output.decode(file.encoding)
     text = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
+    text = unquote(text)
     text, value = (re.sub(r"[^A-Za-z0-9]", "", unicodedata.normalize("NFKC", it)) for it in (text, value))
     return [value[at : at + 8] for at in range(len(value) - 7) if value[at : at + 8] in text]

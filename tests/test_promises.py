@@ -19,11 +19,13 @@ from lettucedetect import (
     score_file,
     train_file,
 )
+from lettucedetect.detectors import checkpoint
 from lettucedetect.detectors.llm_client import LLMClient
 from lettucedetect.files.answers import AnswerFile
 from lettucedetect.jobs.score import Job
 from lettucedetect.jobs.scorer import LocalScorer
 from tests import fakes, surface
+from tests.test_train import same_weights
 
 RELEASED = Path(__file__).with_name("released")
 FIRST, SECOND = RELEASED / "0e8c68e", RELEASED / "187666a"
@@ -191,3 +193,15 @@ def test_a_trained_folder_gives_the_same_results_and_counts_as_finished():
     Path("trained/lettucedetect.json").write_text(json.dumps(record))
     resumed = train_file("labelled.jsonl", "trained", base="base", epochs=1, synthetic=10, resume=True)
     assert resumed.threshold == expected["threshold"]
+
+
+def test_a_run_that_was_stopped_on_the_starter_goes_on(monkeypatch):
+    """Each release stopped this run after one step, with the first's "trained" folder as the starter."""
+    shutil.copytree(FIRST / "trained", "older")
+    train_file("labelled.jsonl", "newer", base="base", read_once=True, epochs=1)
+    for name in "older", "newer":
+        monkeypatch.setattr(checkpoint, "STARTER", Path(name))
+        train_file("labelled.jsonl", shutil.copytree("stopped", f"after-{name}"), step_tokens=60, resume=True)
+    assert same_weights("after-older", "after-newer")
+    assert not same_weights("after-older", "older")
+    assert not TransformerDetector("after-newer").reads_once

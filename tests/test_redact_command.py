@@ -52,12 +52,15 @@ def test_lines_are_batched(piped, loaded):
     assert len(loaded.return_value.calls) < 100
 
 
-TOO_SHORT = pytest.mark.xfail(reason="with one accent to go by, chardet guesses Greek, so it is refused")
+def test_a_file_whose_encoding_is_unclear_is_refused_until_that_is_named(cli):
+    Path("in.txt").write_bytes("café Bob\r\nhi\r\n".encode("cp1252"))
+    done = cli("redact", "-f", "in.txt")
+    assert (done.code, done.out, "name it with --encoding" in done.err) == (1, "", True)
+    assert cli("redact", "-f", "in.txt", "-o", "out.txt", "--encoding", "cp1252").code == 0
+    assert Path("out.txt").read_bytes() == "café <PER>\r\nhi\r\n".encode("cp1252")
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", pytest.param("cp1252", marks=TOO_SHORT)]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_file_keeps_its_encoding(cli, encoding):
     Path("in.txt").write_bytes("café Bob\r\nhi\r\n".encode(encoding))
     assert cli("redact", "-f", "in.txt", "-o", "out.txt").code == 0

@@ -21,10 +21,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lettucedetect import Redactor, Vault
+from lettucedetect import Redactor, Vault, redact_file
 from lettucedetect.files.outputs import lock
 from lettucedetect.files.rewriting import texts
-from lettucedetect.jobs.redact import redact_file
 from tests.fakes import BIO, TOKENIZER, parse_lines, tagger
 
 TAGS = {"bob": "B-PER", "ada": "B-PER", "test": "I-PER", "red": {"O": float("nan")}}
@@ -196,6 +195,14 @@ def test_what_once_leaked_is_masked(run, name, given, expected):
         ("a.csv", "Cards, May,,\n\nExported on,2025-05-02,\nid,cvv,x\n1,737,a\n1,a,737,a\n1,a,a\n"),
         ("a.csv", ",cvv,x\n1,737,a\n737,a\n"),
         ("a.tsv", "cvv\n737\n"),
+        ("-", "Cards\nExported by,Jo\nid, cvv, Routing No.,\n1, 737, 021000021,\n\n2, 737\n"),
+        ("a.md", "Cards\n\n| id | name | cvv |\n|---|---|---|\n| 1 | x | 737 |\nThe end\n"),
+        ("a.csv", "Customer,Payment\nname,cvv\nJo,737\n"),
+        ("-", "Exported by,Jo\nid,cvv\n1,737\n"),
+        ("-", "Cards, May, final\nid;Amount (€);cvv\n1;5;737\n# page two\n2;5;737\n"),
+        ("-", " id | cvv \n----+-----\n  1 | 737\n(1 row)\n"),
+        ("a.txt", "hi\n" * 20 + "id\tcvv\n1\t737\n"),
+        ("a.jsonl", r'{"role": "tool", "content": "id,cvv\n1,737"}'),
         ("a.jsonl", '{"cvv": 737, "user": {"lastName": "Field"}, "id": 1}'),
         ("a.log", 'got {"cvv": "737", "id": 1, "msg": "torn'),
         ("-", "1\tpassword:\t737\n"),
@@ -220,9 +227,67 @@ def test_no_cell_of_a_ragged_row_is_spared(run):
     assert run("a.csv", given, "--rules", "--field", "email").text == expected
 
 
-def test_prose_that_only_starts_like_a_table_or_json_is_not_refused(run):
-    for start in ("Hi,there\n", "{\n"):
-        assert run("-", start + 'Bob Test, "Ada" x,y\n"Bob').text == start + '<PER>, "<PER>" x,y\n"<PER>'
+@pytest.mark.parametrize("name", ["-", "a.txt"])
+@pytest.mark.parametrize("start", ["Hi,there\n", "id,cvv\nx,\nThe end\n", "{\n"])
+def test_prose_that_only_starts_like_a_table_or_json_is_read_as_prose(run, name, start):
+    assert run(name, start + 'hi\nBob Test, "Ada" x,y\n"Bob', "--rules").text == (
+        start + 'hi\n<PER>, "<PER>" x,y\n"<PER>'
+    )
+
+
+def test_a_sentence_with_commas_is_not_cut_into_cells(run, loaded):
+    run("-", "Hi, it is Bob, the big\nis it, Ada\n")
+    assert len(loaded.return_value.rows) == 2
+
+
+def test_a_table_in_markdown_keeps_its_ruling(run):
+    given = "| n | cvv |\n|---|:-:|\n| 1 | {} |\n"
+    assert run("a.md", given.format(737), "--rules").text == given.format("<SECRET>")
+
+
+@pytest.mark.parametrize(
+    ("name", "frame", "flags"),
+    [("-", "{}", []), ("a.txt", "web | {}", ["--stdin-mode", "line"]), ("a.jsonl", '{{"log": "{}"}}', [])],
+)
+def test_a_private_key_that_comes_a_line_at_a_time_is_masked(run, name, frame, flags):
+    lines = ["-----BEGIN RSA PRIVATE KEY-----", "MIIEow/+" * 8, "Zq8=", "-----END RSA PRIVATE KEY-----"]
+    given = "".join(frame.format(line) + "\n" for line in [*lines, "/usr/local/share/fonts"])
+    redacted = run(name, given, "--rules", *flags).text
+    assert ["MIIE" in redacted, "Zq8" in redacted, "fonts" in redacted] == [False, False, True]
+
+
+def test_with_rules_a_value_is_masked_in_all_of_its_row(run):
+    given = "note,last_name\nField rang,Field\nField day,\n"
+    expected = "note,last_name\n<PRIVATE_PERSON> rang,<PRIVATE_PERSON>\nField day,\n"
+    assert run("a.csv", given, "--rules").text == expected
+
+
+def test_a_chat_in_a_file_keeps_its_ids_and_function_names(run):
+    def chat(name):
+        call = {"id": "call_bob", "function": {"name": "bob", "arguments": json.dumps({"id": name})}}
+        return json.dumps([{"tool_calls": [call]}, {"tool_call_id": "call_bob", "id": name}])
+
+    assert run("a.jsonl", chat("Bob")).text == chat("<PER>")
+
+
+def test_an_object_that_a_path_cannot_enter_is_not_spared(run):
+    given = 'user\n"{""name"": ""Ada""}"\n"{\'name\': \'Bob\'}"\n"{""n"": 1, ""name"": ""Bob"\n'
+    assert run("a.csv", given, "--field", "user.name").text == given.replace("Ada", "Bob").replace(
+        "Bob", "<PER>"
+    )
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_category_that_no_row_of_a_parquet_file_has_is_not_left_in_it(run, ordered):
+    def categories(*names):
+        column = pa.DictionaryArray.from_arrays([1, 0], names, ordered=ordered)
+        table = pq.read_table(io.BytesIO(run("a.parquet", parquet(kind=column)).bytes))
+        assert table["kind"].to_pylist() == ["high", "low"]
+        return table["kind"].chunk(0).dictionary.to_pylist()
+
+    assert sorted(categories("low", "high", "Bob")) == ["high", "low"]
+    if ordered:
+        assert categories("low", "high", "top") == ["low", "high", "top"]
 
 
 def test_long_prose_is_cut_between_lines_and_not_inside_a_private_key(run, monkeypatch):
@@ -235,7 +300,7 @@ def test_long_prose_is_cut_between_lines_and_not_inside_a_private_key(run, monke
 
 
 def test_a_value_where_a_very_long_line_is_cut_is_masked_whole(run, monkeypatch):
-    monkeypatch.setattr("lettucedetect.jobs.redact._LONGEST_TEXT", 100)
+    monkeypatch.setattr("lettucedetect.redaction.entries._LONGEST_TEXT", 100)
     given = " " * 90 + "4111 1111 1111 1111 Bob"
     assert run("a.txt", given, "--rules").text.lstrip() == "<ACCOUNT_NUMBER> <PER>"
 

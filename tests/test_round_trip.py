@@ -53,6 +53,8 @@ def test_a_value_in_the_vault_is_masked_in_later_texts():
         (NAME, "Summer Field booked it.", "<PRIVATE_PERSON_1> booked it."),
         (NAME, "SUMMER\nFIELD, Summer Fields", "<PRIVATE_PERSON_2>, Summer Fields"),
         ("Field", "Ms Field's field", "Ms <PRIVATE_PERSON_1>'s field"),
+        (NAME, "Summer_Field_cv.pdf", "<PRIVATE_PERSON_2>_cv.pdf"),
+        ("José", "Jose\u0301 is", "<PRIVATE_PERSON_2> is"),
         ("Li", "Li likes Lima", "<PRIVATE_PERSON_1> likes Lima"),
         ("李伟", "请找李伟吧", "请找<PRIVATE_PERSON_1>吧"),
         ("Will", "Will you tell Will that I will?", "Will you tell <PRIVATE_PERSON_1> that I will?"),

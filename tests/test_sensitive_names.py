@@ -99,6 +99,24 @@ def test_the_list_can_be_extended_and_switched_off():
         ("服务器192.0.2.17坏了", "服务器<IP_ADDRESS>坏了"),
         ("from unknown[2001:db8::1], ip==10.2.1.4", "from unknown[<IP_ADDRESS>], ip==<IP_ADDRESS>"),
         ("Upgraded the server 10.2.1.4 today", "Upgraded the server <IP_ADDRESS> today"),
+        ('<cvv kind="a">737</cvv>', '<cvv kind="a"><SECRET></cvv>'),
+        ("GET /in?to=ann%40example.com&n=1", "GET /in?to=<PRIVATE_EMAIL>&n=1"),
+        ("next=%2Fpay%3Fc%3D4111%201111%201111%201111%26", "next=%2Fpay%3Fc%3D<ACCOUNT_NUMBER>%26"),
+        ("u=in%3Fpassword%3Dabc%26n%3D1", "u=in%3Fpassword%3D<SECRET>%26n%3D1"),
+        (
+            "&quot;cvv&quot;:&quot;737&quot; a&#64;b.org",
+            "&quot;cvv&quot;:&quot;<SECRET>&quot; <PRIVATE_EMAIL>",
+        ),
+        (r'{"a": "pay\n4111111111111111\n"}', r'{"a": "pay\n<ACCOUNT_NUMBER>\n"}'),
+        ("to ann\u200b@exam\u00adple.com.", "to <PRIVATE_EMAIL>."),
+        ("c=4111+1111+1111+1111, 4111  1111\n1111 - 1111", "c=<ACCOUNT_NUMBER>, <ACCOUNT_NUMBER>"),
+        ("old-AKIAIOSFODNN7EXAMPLE", "old-<SECRET>"),
+        (
+            'Rows:\nid,cvv,x\n1,"737",a\n2,738\nDone',
+            'Rows:\nid,cvv,x\n1,"<SECRET>",a\n<SECRET>,<SECRET>\nDone',
+        ),
+        ("| n | CVV |\n|--|--|\n| 1 | 737 |\n\na | b", "| n | CVV |\n|--|--|\n| 1 | <SECRET> |\n\na | b"),
+        (" n | dob\n---+---\n 1 | 2.3.90\n(1 row)", " n | dob\n---+---\n 1 | <PRIVATE_DATE>\n(1 row)"),
     ],
 )
 def test_values_inside_a_line(text, expected):
@@ -115,6 +133,8 @@ def test_values_inside_a_line(text, expected):
         "if password == other:",
         "password=${DB_PASSWORD} api_key=*** cvv=",
         'password=""',
+        "Send your name, phone, and town\nThanks, Jo",
+        "4111\n1111\n1111\n1111",
         "secret_key=hashlib.sha256(seed).hexdigest(),",
         "Your card <ACCOUNT_NUMBER> is blocked.",
         "Setting up libkmod2 (30+20221128-1)",

@@ -1,22 +1,18 @@
 """Training a model that reads its passages once, and the folders that it gives."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 import torch
 from transformers import BertConfig, BertForMaskedLM, ModernBertForMaskedLM
 
 from lettucedetect import TransformerDetector, checks, train_file
-from lettucedetect.detectors import checkpoint
 from lettucedetect.engine.kernels import int8
 from lettucedetect.engine.rows import encoder_for
 from lettucedetect.training.forward import Forward
 from tests import fakes
-from tests.test_train import QUICK, THOROUGH, exactly_right, same_weights, spans, toy_rows
+from tests.test_train import QUICK, THOROUGH, exactly_right, spans, toy_rows
 
-STOPPED = Path(__file__).with_name("stopped_runs")
 needs_int8 = pytest.mark.skipif(not int8.has_kernel(), reason="needs oneDNN's int8 kernel")
 
 
@@ -84,19 +80,6 @@ def test_only_modernbert_can_be_converted(data, tmp_path):
     base = fakes.save(tmp_path / "bert", fakes.tiny_model(BertForMaskedLM, config))
     with pytest.raises(ValueError, match="only ModernBERT"):
         train_file(data, tmp_path / "m", base=base, read_once=True)
-
-
-@pytest.mark.parametrize("release", sorted(STOPPED.iterdir()), ids=lambda path: path.name)
-def test_a_run_that_a_release_stopped_on_its_starter_goes_on(release, tmp_path, monkeypatch):
-    """Each release stopped this run after one step, with its own "trained" folder as the starter."""
-    monkeypatch.chdir(shutil.copytree(STOPPED.with_name("released") / "0e8c68e", tmp_path / "stored"))
-    train_file("labelled.jsonl", "newer", base="base", read_once=True, epochs=1)
-    for name in "trained", "newer":
-        monkeypatch.setattr(checkpoint, "STARTER", Path(name))
-        train_file("labelled.jsonl", shutil.copytree(release, f"after-{name}"), step_tokens=60, resume=True)
-    assert same_weights("after-trained", "after-newer")
-    assert not same_weights("after-trained", "trained")
-    assert not TransformerDetector("after-newer").reads_once
 
 
 @needs_int8

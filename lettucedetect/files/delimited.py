@@ -1,6 +1,7 @@
 """Split CSV and TSV into rows, each with the text that it was read from."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -12,6 +13,8 @@ IsHeader = Callable[[Sequence[str]], bool]
 
 HEADER_WITHIN = 50  # Lines.
 _DELIMITERS = ",\t;|"
+_COLUMN_NAME = re.compile(r"[^\W\d][\w.#'/-]*(?: [\w.#'/()-]+){0,3}")
+_MAX_HEADER_CHARS = 100_000
 
 
 class Layout(NamedTuple):
@@ -20,6 +23,11 @@ class Layout(NamedTuple):
     above: int
     delimiter: str
     spaced: bool
+
+    @property
+    def occurs_in_prose(self) -> bool:
+        """Whether the cells are parted as the words of a sentence may be."""
+        return self.spaced and self.delimiter in ",;"
 
 
 class Row(NamedTuple):
@@ -41,7 +49,7 @@ class Row(NamedTuple):
 
 
 def find_layout(top: Sequence[str], is_header: IsHeader) -> Layout:
-    """Go by the first line that ``is_header``. With none, take the delimiter that is used the most."""
+    """Go by the first line that ``is_header``. With none, take the delimiter that fits the lines best."""
     csv.field_size_limit(MAX_LINE)
 
     def cells(above: int, delimiter: str) -> list[str]:
@@ -52,12 +60,54 @@ def find_layout(top: Sequence[str], is_header: IsHeader) -> Layout:
             if is_header(cells(above, delimiter)):
                 return Layout(above, delimiter, f"{delimiter} " in line)
 
-    def uses(delimiter: str) -> int:
-        return sum(delimiter in line for line in top) + len(cells(0, delimiter))
-
-    delimiter = max(_DELIMITERS, key=uses)
+    delimiter = max(_DELIMITERS, key=lambda delimiter: _fit(top, delimiter))
     first_with_it = next((line for line in top if delimiter in line), "")
     return Layout(0, delimiter, f"{delimiter} " in first_with_it)
+
+
+def _fit(top: Sequence[str], delimiter: str) -> tuple[bool, int, int]:
+    """Rank a delimiter by the rows that it splits, less those that it breaks, and then by the cells."""
+    rows = list(split_rows(top, Layout(0, delimiter, spaced=True)))
+    split = sum(len(row.cells) > 1 for row in rows)
+    broken = sum(row.error is not None for row in rows)
+    return split > 0, split - 2 * broken, sum(len(row.cells) for row in rows)
+
+
+def layout_of_header(line: str, above: int = 0) -> Layout | None:
+    """The layout, if the line reads like a table's header. Nothing else shows a table amid other text."""
+    if len(line) > _MAX_HEADER_CHARS or line.lstrip().startswith(("{", "[")):
+        return None
+    for delimiter in _DELIMITERS:
+        if delimiter not in line:
+            continue
+        layout = Layout(above, delimiter, f"{delimiter} " in line)
+        cells = line.strip().strip(delimiter).split(delimiter)
+        names = sum(map(is_column_name, cells))
+        # "Hello, Bob" is no header.
+        least = max(3, len(cells)) if layout.occurs_in_prose else max(2, len(cells) / 2)
+        if names >= least:
+            return layout
+    return None
+
+
+def is_column_name(cell: str) -> bool:
+    """Whether the cell has up to four words, and starts with a letter."""
+    return bool(_COLUMN_NAME.fullmatch(cell.strip().strip('"')))
+
+
+def cell_spans(row: Row, layout: Layout) -> Iterator[tuple[int, int, bool]]:
+    """Where each cell starts and ends in ``row.raw``, inside any quotation marks, and whether it has them."""
+    at = 0
+    for text in row.cells:
+        while layout.spaced and not row.is_literal and row.raw.startswith(" ", at):
+            at += 1
+        if row.is_literal or not row.raw.startswith('"', at):
+            yield at, at + len(text), False
+            at += len(text) + 1
+        else:
+            end = at + 1 + len(text) + text.count('"')
+            yield at + 1, end, True
+            at = end + 2
 
 
 def usual_width(top: Sequence[str], layout: Layout) -> int:
@@ -72,6 +122,7 @@ def split_rows(lines: Iterable[str], layout: Layout, allow_stray_quotes: bool = 
 
     With ``allow_stray_quotes``, a quotation mark is text in a TSV whose lines are each a whole row.
     """
+    csv.field_size_limit(MAX_LINE)
     taken: list[str] = []
     number = layout.above + 1
     width = 0

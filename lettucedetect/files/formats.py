@@ -23,9 +23,6 @@ _FIRST_BYTES = {
     "an RTF document": rb"\{\\rtf",
     "an archive": rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar",
 }
-# Column names of up to three words, with no space after the delimiter as a sentence would have.
-_NAME = r'"?[^\W\d][\w.-]*(?: [\w.-]+){0,2}"?'
-_HEADER = re.compile(rf"(?:{_NAME})?([,;|\t]){_NAME}(?:\1{_NAME})*")
 
 TextFormat = Literal["table", "JSON document", "JSON lines", "prose"]
 
@@ -66,7 +63,7 @@ def sniff_text(text: io.TextIOWrapper, suffix: str) -> SniffedText:
     if suffix in TABLE_SUFFIXES:
         text_format = "table"
     elif suffix not in JSON_SUFFIXES and not opening.startswith(("{", "[")):
-        text_format = "table" if _HEADER.fullmatch(opening) else "prose"
+        text_format = "prose"
     elif len(top[-1]) + len(bom) <= MAX_LINE:
         text_format = "JSON document" if _goes_on_below(opening, suffix) else "JSON lines"
     elif suffix == ".json" and opening.startswith("["):

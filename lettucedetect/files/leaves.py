@@ -120,7 +120,8 @@ def put_back(
     """
     if ascii_only is None:
         ascii_only = string.isascii() and "\\u" in string
-    keys = Counter((leaf.container, leaf.text) for leaf in leaves if leaf.container is not None)
+    keys: Counter[tuple[int | None, str]] = Counter()
+    keys.update((leaf.container, leaf.text) for leaf in leaves if leaf.container is not None)
     placed = []
     for leaf, leaf_edits in zip(leaves, edits, strict=True):
         if not leaf_edits:

@@ -15,7 +15,15 @@ from lettucedetect.files.leaves import Edit, Leaf
 from lettucedetect.files.rewriting.fields import Fields
 from lettucedetect.files.rewriting.records import Record
 from lettucedetect.files.rewriting.texts import prose_record, records_of
-from lettucedetect.files.streams import Source, is_stream, name_of, open_bytes, open_text, suffix_of
+from lettucedetect.files.streams import (
+    Source,
+    encoding_advice,
+    is_stream,
+    name_of,
+    open_bytes,
+    open_text,
+    suffix_of,
+)
 from lettucedetect.wording import option
 
 _PATIENCE = 0.1  # Seconds that a line of a pipe waits for company.
@@ -99,7 +107,9 @@ class Inputs:
                     if fields.unmatched:
                         raise ValueError(f"it has no field {next(iter(fields.unmatched.values()))!r}")
                 except ValueError as error:
-                    cause = "it is not text in its encoding" if isinstance(error, UnicodeError) else error
+                    cause = str(error)
+                    if isinstance(error, UnicodeError):  # Its own message may quote the text.
+                        cause = f"it is not text in its encoding; {encoding_advice()}"
                     raise ValueError(f"cannot read {name_of(file)}: {cause}") from None
 
     def _pieces_of(

@@ -7,28 +7,24 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, BinaryIO
 
 from lettucedetect import checks
-from lettucedetect.files.leaves import Edit, Leaf, without_overlaps
+from lettucedetect.files.leaves import Edit, without_overlaps
 from lettucedetect.files.outputs import check_target, lock, replacing
 from lettucedetect.files.rewriting.records import Record
-from lettucedetect.files.rewriting.texts import PIECE
 from lettucedetect.files.streams import COMPRESSIONS, Source, is_stream
 from lettucedetect.jobs.pieces import Inputs, Piece
-from lettucedetect.redaction.data import Item
-from lettucedetect.redaction.results import DetectedSpan, Entry, summed
+from lettucedetect.outcomes import Outcome
+from lettucedetect.redaction.entries import FileEntries, Part
+from lettucedetect.redaction.results import DetectedSpan, RedactionResult, summed
 from lettucedetect.redaction.vault import Vault
 from lettucedetect.wording import option
 
 if TYPE_CHECKING:  # Restoring needs no torch.
     from lettucedetect.redaction.redactor import Redactor
-
-_LONGEST_TEXT = 2 * PIECE  # A longer one goes to the redactor in parts, to bound its memory.
-_OVERLAP = 20_000  # A value that the end of one part cuts is whole in the next.
 
 
 def redact_file(
@@ -135,13 +131,16 @@ def redact_inputs(
     if keep_placeholders and vault is None:
         raise ValueError(f"{option('keep_placeholders=True')} needs {option('vault=...')}")
 
+    entries = FileEntries(vault, keep_placeholders)
+
     def redact(pieces: list[Piece]) -> Iterator[bytes]:
-        leaves = [leaf for piece in pieces for leaf in piece.leaves]
-        findings = iter(_spans_or_errors(redactor, leaves, vault, keep_placeholders))
+        parts = [entries.parts_of(piece.leaves, is_one_record=piece.record is not None) for piece in pieces]
+        to_read = [part.entry for piece_parts in parts for part in piece_parts]
+        outcomes = iter(list(redactor.outcomes(to_read, once_per_text=True)))
         if live and vault and vault_file:
             vault.save_new(vault_file)
-        for piece in pieces:
-            spans = _spans_of_piece(piece, islice(findings, len(piece.leaves)))
+        for piece, piece_parts in zip(pieces, parts, strict=True):
+            spans = _spans_of_piece(piece, piece_parts, outcomes)
             if not as_json:
                 yield piece.render(list(map(_edits_for, spans)))
             else:
@@ -174,36 +173,17 @@ def restore_inputs(vault: Vault, inputs: Inputs, output: BinaryIO, strict: bool 
     _rewrite(inputs, restore, output)
 
 
-def _spans_or_errors(
-    redactor: "Redactor", leaves: Sequence[Leaf], vault: Vault | None, keep_placeholders: bool
-) -> list[list[DetectedSpan] | str]:
-    """For each leaf, what the redactor found in it, or why it failed."""
-    parts = [
-        (at, start) for at, leaf in enumerate(leaves) for start in range(0, len(leaf.text), _LONGEST_TEXT)
-    ]
-    entries = []
-    for at, start in parts:
-        leaf = leaves[at]
-        text = leaf.text[start : start + _LONGEST_TEXT + _OVERLAP]
-        use_model = Item(text, leaf.names, leaf.kind).needs_the_model
-        entries.append(Entry(text, leaf.names, vault, keep_placeholders, use_model))
-    spans: list[list[DetectedSpan]] = [[] for _ in leaves]
-    errors = {}
-    for (at, start), outcome in zip(parts, redactor.outcomes(entries, once_per_text=True), strict=True):
+def _spans_of_piece(
+    piece: Piece, parts: Iterable[Part], outcomes: Iterator[Outcome[RedactionResult]]
+) -> list[list[DetectedSpan]]:
+    """Take the outcome of each part, and list what was found in each leaf."""
+    spans: list[list[DetectedSpan]] = [[] for _ in piece.leaves]
+    for part in parts:
+        outcome = next(outcomes)
         if outcome.result is None:
-            errors[at] = str(outcome.error)
-        else:
-            for span in outcome.result.detected_spans:
-                spans[at].append(replace(span, start=start + span.start, end=start + span.end))
-    return [errors.get(at, spans[at]) for at in range(len(leaves))]
-
-
-def _spans_of_piece(piece: Piece, findings: Iterable[list[DetectedSpan] | str]) -> list[list[DetectedSpan]]:
-    spans = []
-    for finding in findings:
-        if isinstance(finding, str):
-            raise RuntimeError(f"{piece.place}: {finding}; nothing from there on was written")
-        spans.append(finding)
+            raise RuntimeError(f"{piece.place}: {outcome.error}; nothing from there on was written")
+        for span in outcome.result.detected_spans:
+            spans[part.leaf].append(replace(span, start=part.start + span.start, end=part.start + span.end))
     if piece.record and piece.record.is_header and any(spans):
         advice = option("fields=...", "--field")
         checks.warn(UserWarning(f"{piece.place} was redacted as data; with {advice} it stays a header"))

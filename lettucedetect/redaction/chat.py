@@ -4,7 +4,7 @@ The shapes are those of OpenAI's, Anthropic's and Gemini's APIs, and of LangChai
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 
@@ -22,6 +22,7 @@ _PAYLOAD_KEY = re.compile("arguments|args|input|response|output|metadata")
 _SCHEMA_KEY = re.compile("parameters|input_schema")
 # An id has a letter in it, or is a small count. Any other value is treated as text, whatever its key.
 _ID = re.compile(r"(?=[^A-Za-z]*[A-Za-z])[\w.:/+=-]+|\d{1,6}", re.ASCII)
+_CALL_ID = re.compile(r"(?:call|toolu|fc|msg|chatcmpl)[_-][\w-]+", re.ASCII)
 _DATA_URL = re.compile(r"data:(?:image|audio|video|application)/[\w.+-]+;base64,[A-Za-z\d+/]*=*")
 _BASE64 = re.compile(r"[A-Za-z\d+/]{32,}=*")
 _ATTACHMENT_KEYS = {"media_type", "mime_type", "mimeType", "format"}
@@ -62,6 +63,18 @@ def must_stay(fields: Mapping[Any, Any], key: object, zone: Zone) -> bool:
     if key == "name":
         return zone is Zone.CALL or _is_about_a_tool(fields)
     return _is(_ID_KEY, key)
+
+
+def reads_as_protocol(text: str, keys: Sequence[str]) -> bool:
+    """Whether a text is a role, an id or a function's name, where only the keys above it are known."""
+    match keys:
+        case [*_, "role"]:
+            return _is(_ROLE, text)
+        case [*_, "id" | "tool_call_id" | "tool_use_id" | "call_id"]:
+            return _is(_CALL_ID, text)
+        case [*_, "tools" | "tool_calls", "function", "name"] | [*_, "function_call", "name"]:
+            return _is(_ID, text)
+    return False
 
 
 def is_speaker(fields: Mapping[Any, Any], key: object, zone: Zone) -> bool:

@@ -34,13 +34,13 @@ class Item(NamedTuple):
 
     @property
     def needs_the_model(self) -> bool:
-        """A field's name or a small number gives a model nothing to judge by, and it would only guess."""
+        """A field's name, a small number or a call's id gives a model nothing to judge by."""
         if self.kind == "key":
             return not _IDENTIFIER.fullmatch(self.text)
         if self.kind == "number":
             whole_part = self.text.lstrip("-").partition(".")[0]
             return len(whole_part) > _MAX_PLAIN_DIGITS
-        return True
+        return not chat.reads_as_protocol(self.text, self.keys)
 
 
 class Data(Generic[T]):

@@ -52,25 +52,26 @@ class Masker:
             return merged(places)
         # The vault may yet give out placeholders under any of these names.
         spellings = vault._spellings_with(frozenset([*self._label_of_name, *USUAL_NAMES]))
-        kept, literals = [], []
+        kept: list[Mention] = []
+        literals: list[Place] = []
         for mention in spellings.mentions(text):
             if entry.keep_placeholders and vault._has_given(mention.placeholder):
                 kept.append(mention)
             else:
                 literals.append(Place(LITERAL, mention.start, mention.end))
-        places = list(_around(text, merged([*literals, *places]), kept))
+        masked = list(_around(text, merged([*literals, *places]), kept))
 
         # Masking ends words early: what is left of "SECRET_1Bob" would read as a placeholder.
-        taken = [(place.start, place.end) for place in places]
-        taken = sorted(taken + [(mention.start, mention.end) for mention in kept])
+        taken = [(place.start, place.end) for place in masked]
+        taken += [(mention.start, mention.end) for mention in kept]
         if not taken:
             return []
         gap_start = 0
-        for gap_end, next_start in [*taken, (len(text), len(text))]:
+        for gap_end, next_start in [*sorted(taken), (len(text), len(text))]:
             for mention in spellings.mentions(text[gap_start:gap_end]):
-                places.append(Place(LITERAL, gap_start + mention.start, gap_start + mention.end))
+                masked.append(Place(LITERAL, gap_start + mention.start, gap_start + mention.end))
             gap_start = next_start
-        return merged(places)
+        return merged(masked)
 
     def result(self, entry: Entry, places: Iterable[Place]) -> RedactionResult:
         """Replace the entry's final places, and add their values to its vault."""

@@ -25,6 +25,11 @@ _EMAIL = re.compile(
     rf"|(?:[\w-]{{1,63}}\.){{1,8}}(?:[^\W\d_{UNSPACED}]{{2,63}}|{_UNSPACED_LETTER}{{2,4}}))"
 )
 _DIGIT_GROUPS = re.compile(rf"(?<!{LETTER_OR_DIGIT})(?<!\d\.)\d{{3,}}(?:{_GAP}\d{{3,}}|\.\d{{4}}(?!\d))*+")
+# With a gap that also parts the numbers of a list, a card must be written in four groups of four.
+_LOOSE_GAP = r"(?:\s{1,3}|\s?[_+/.–—-]\s?)"
+_LOOSE_CARD = re.compile(
+    rf"(?<![A-Za-z\d])(?<!\d\.)(?=((?:[3-6]\d|2[2-7])\d\d(?:{_LOOSE_GAP}\d{{4}}){{3}})(?!\d))"
+)
 _DIGITS = re.compile(r"\d+")
 _ISSUER = re.compile("[2-6]|1800|0604|8[12]")
 _IBAN = re.compile(rf"(?<![A-Za-z\d])(?=([A-Za-z]{{2}}\d\d(?:{_GAP}?[A-Za-z\d]){{11,30}}))")
@@ -36,9 +41,9 @@ _IPV6 = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,64}:([^\s/]{1,128})@")
 _KEY = re.compile(
-    r"(?<![\w-])(?:(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{30,}|github_pat_\w{22,}|glpat-[\w-]{20,}"
-    r"|sk-(?=[a-z_-]{0,20}[\dA-Z])[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|xox[abeprs]-[\w-]{10,}|AIza[\w-]{35}"
-    r"|(?:hf|npm)_[A-Za-z\d]{30,}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"
+    r"(?<![A-Za-z\d])(?:(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{30,}|github_pat_\w{22,}|glpat-[\w-]{20,}"
+    r"|[sr]k_(?:live|test)_\w{16,}|xox[abeprs]-[\w-]{10,}|AIza[\w-]{35}|(?:hf|npm)_[A-Za-z\d]{30,})"
+    r"|(?<![\w-])(?:sk-(?=[a-z_-]{0,20}[\dA-Z])[\w-]{20,}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)",
     re.ASCII,
 )
@@ -84,6 +89,9 @@ def _cards(text: str) -> Iterator[tuple[int, int]]:
                 digits += last[0]
                 if 12 <= len(digits) <= 19 and luhn.is_valid(digits):
                     yield first.start(), last.end()
+    for match in _LOOSE_CARD.finditer(text):
+        if match[1].count("\n") <= 1 and luhn.is_valid("".join(_DIGITS.findall(match[1]))):
+            yield match.span(1)
 
 
 def _ibans(text: str) -> Iterator[tuple[int, int]]:

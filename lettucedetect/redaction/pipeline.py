@@ -46,13 +46,16 @@ class Pipeline:
 
     def redact(self, entries: Iterable[Entry], once_per_text: bool) -> Iterator[Outcome[RedactionResult]]:
         """Yield each entry's outcome, in order. Entries are read a buffer at a time."""
+        record: list[Entry] = []
+        findings: list[Outcome[list[Place]]] = []
         for buffer in _buffers(entries, self.tagger.engine.batch_size):
             for entry, finding in zip(buffer, self._find(buffer, once_per_text), strict=True):
-                # With a vault, a value is hidden from now on, and that includes the rest of its own text.
-                known = KnownValues()
-                if entry.vault:
-                    self._remember(known, entry, finding.result or [])
-                yield self._mask(entry, finding, known)
+                record.append(entry)
+                findings.append(finding)
+                if not entry.is_continued:
+                    yield from self._mask_record(record, findings)
+                    record, findings = [], []
+        yield from self._mask_record(record, findings)
 
     def redact_data(self, value: T, vault: Vault | None, keep_placeholders: bool) -> T:
         """Redact all the texts of some data, each with the values that were found in the others."""
@@ -63,9 +66,7 @@ class Pipeline:
         findings = self._find(entries, once_per_text=True)
         _raise_failures(entries, findings)
 
-        known = KnownValues()
-        for entry, finding in zip(entries, findings, strict=True):
-            self._remember(known, entry, finding.result or [])
+        known = self._values_in(entries, findings)
         outcomes = [
             self._mask(entry, finding, known, whole=item.kind == "speaker")
             for item, entry, finding in zip(data.items, entries, findings, strict=True)
@@ -116,12 +117,22 @@ class Pipeline:
         except Exception as error:  # The rules call other libraries, whose messages may quote the text.
             return Outcome(error=f"a rule failed with {type(error).__name__} (its message is withheld)")
 
-    def _remember(self, known: KnownValues, entry: Entry, places: list[Place]) -> None:
-        if not places:
-            return
-        for place in self.masker.final_places(entry, places):
-            if place.label != LITERAL:
-                known.add(entry.text[place.start : place.end], place.label, place.score)
+    def _values_in(self, entries: Sequence[Entry], findings: Sequence[Outcome[list[Place]]]) -> KnownValues:
+        known = KnownValues()
+        for entry, finding in zip(entries, findings, strict=True):
+            for place in self.masker.final_places(entry, finding.result) if finding.result else []:
+                if place.label != LITERAL:
+                    known.add(entry.text[place.start : place.end], place.label, place.score)
+        return known
+
+    def _mask_record(
+        self, entries: Sequence[Entry], findings: Sequence[Outcome[list[Place]]]
+    ) -> Iterator[Outcome[RedactionResult]]:
+        """With a vault or the rules, a value that is found in one of these texts is masked in all of them."""
+        shares_values = any(entry.vault for entry in entries) or (self.rules.built_in and len(entries) > 1)
+        known = self._values_in(entries, findings) if shares_values else KnownValues()
+        for entry, finding in zip(entries, findings, strict=True):
+            yield self._mask(entry, finding, known)
 
     def _mask(
         self, entry: Entry, finding: Outcome[list[Place]], known: KnownValues, whole: bool = False

@@ -4,19 +4,23 @@ The two bonuses and `_MAX_WORDS_ADDED` were chosen on the first half of the text
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from transformers import PreTrainedTokenizerBase
 
+from lettucedetect.engine.engine import Engine
 from lettucedetect.engine.rows import Floats
 from lettucedetect.redaction.calibration import read_biases
 from lettucedetect.redaction.results import Place
-from lettucedetect.redaction.tagger import LoadedTagger, Tagger, default_window
+from lettucedetect.redaction.tagger import Tagger, default_window, load_tagger
 from lettucedetect.redaction.tags import Tag, TagSet
 
 DEFAULT_NAME_MODEL = "dslim/bert-base-NER"
 
+_ACCESS_OPTIONS = ("cache_dir", "token", "local_files_only")  # A revision belongs to the main model alone.
 _PERSON = re.compile(r"per|(private_)?person(_?name)?|name|(first|last|middle|given|family|sur)_?name", re.I)
 _ADDRESS = "private_address"
 _NAME_BONUS = 1.0
@@ -33,8 +37,21 @@ def person_label(categories: Iterable[str]) -> str:
     return next(filter(_PERSON.fullmatch, categories), "private_person")
 
 
-def name_tagger(loaded: LoadedTagger) -> Tagger:
-    """Make a tagger that finds only people, and leans towards finding one."""
+def load_name_tagger(
+    model: object, tokenizer: PreTrainedTokenizerBase | None, engine: Engine, options: Mapping[str, Any]
+) -> Tagger:
+    """Make a tagger that finds only people, and leans towards finding one.
+
+    Args:
+        model: A model id, a folder or a live model. With None it is the default one.
+        tokenizer: That of a live model.
+        engine: The main model's settings.
+        options: The main model's options for loading.
+    """
+    if engine.precision == "int8":  # BERT has no int8 path.
+        engine = replace(engine, precision="auto")
+    access = {name: options[name] for name in _ACCESS_OPTIONS if name in options}
+    loaded = load_tagger(DEFAULT_NAME_MODEL if model is None else model, tokenizer, engine, access)
     tags = TagSet(loaded.engine.model.config.id2label)
     people = set(filter(_PERSON.fullmatch, tags.categories))
     if not people:

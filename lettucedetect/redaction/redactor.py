@@ -17,6 +17,7 @@ from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.engine import MAX_BATCH_TOKENS, Engine, EngineOwner
 from lettucedetect.outcomes import Outcome, results_of
 from lettucedetect.redaction import recall as high_recall
+from lettucedetect.redaction.arguments import check_vault, chosen_labels, entries_of
 from lettucedetect.redaction.calibration import calibration_of, read_biases
 from lettucedetect.redaction.keys import KeySetting
 from lettucedetect.redaction.masking import Masker
@@ -33,7 +34,6 @@ from lettucedetect.wording import option
 DEFAULT_MODEL = "openai/privacy-filter"
 
 _DECODE_MODES = ("viterbi", "argmax")
-_ACCESS_OPTIONS = ("cache_dir", "token", "local_files_only")  # A revision belongs to the main model alone.
 
 T = TypeVar("T")
 ResultT = TypeVar("ResultT", covariant=True, default=RedactionResult)  # It is str with output_text_only.
@@ -58,7 +58,7 @@ class Redactor(EngineOwner, Generic[ResultT]):
         allow: Phrases that stay in clear.
         sensitive_keys: More names, like ``password``, whose values are masked whole: a list, or a dict from
             names to labels. False switches the built-in names off, and True uses them without ``rules``.
-        recall: ``"high"`` finds more names and addresses, with a second model and in about twice the time.
+        recall: ``"high"`` finds more names and addresses, with a second model, and takes longer.
         name_model: That second model, given as ``model`` is. By default ``dslim/bert-base-NER``.
         name_tokenizer: The tokenizer of a live ``name_model``. By default the main model's.
         operators: What a label gets in place of a placeholder: ``"partial"``, ``"hash"``, or a function
@@ -156,9 +156,11 @@ class Redactor(EngineOwner, Generic[ResultT]):
         self._name_tagger = None
         self._name_label = high_recall.person_label(self._tags.categories)
         if recall == "high":
-            self._name_tagger = self._load_name_tagger(name_model, name_tokenizer, engine, kwargs)
+            if name_tokenizer is None and not isinstance(name_model, str | os.PathLike | None):
+                name_tokenizer = self.tokenizer
+            self._name_tagger = high_recall.load_name_tagger(name_model, name_tokenizer, engine, kwargs)
             known_labels.add(self._name_label)
-        self.labels = known_labels if labels is None else _chosen_labels(labels, known_labels)
+        self.labels = known_labels if labels is None else chosen_labels(labels, known_labels)
         self._operators = read_operators(operators, hash_key, known_labels, output_mode)
 
     def redact(
@@ -214,7 +216,7 @@ class Redactor(EngineOwner, Generic[ResultT]):
         Raises:
             PredictionError: Some texts failed. Its ``results`` has those of the others.
         """
-        entries = list(_entries(texts, vault, keep_placeholders))
+        entries = list(entries_of(texts, vault, keep_placeholders))
         outcomes = list(self.outcomes(entries, decode=decode, batch_size=batch_size))
         return results_of(outcomes, [self._shown(outcome) for outcome in outcomes])
 
@@ -239,7 +241,7 @@ class Redactor(EngineOwner, Generic[ResultT]):
         Raises:
             PredictionError: A text failed. The results before it have been yielded.
         """
-        entries = _entries(texts, vault, keep_placeholders)
+        entries = entries_of(texts, vault, keep_placeholders)
         outcomes = self.outcomes(entries, decode=decode, batch_size=batch_size)
 
         def results() -> Iterator[ResultT]:
@@ -275,7 +277,7 @@ class Redactor(EngineOwner, Generic[ResultT]):
             PredictionError: A text failed, so nothing is returned.
             TypeError: The value holds an object of another kind.
         """
-        _check_vault(vault, keep_placeholders)
+        check_vault(vault, keep_placeholders)
         return self._pipeline(decode, batch_size).redact_data(value, vault, keep_placeholders)
 
     def outcomes(
@@ -302,22 +304,6 @@ class Redactor(EngineOwner, Generic[ResultT]):
         if outcome.result and self.output_text_only:
             return cast(ResultT, outcome.result.redacted_text)
         return cast(ResultT, outcome.result)
-
-    def _load_name_tagger(
-        self,
-        model: object,
-        tokenizer: PreTrainedTokenizerBase | None,
-        engine: Engine,
-        options: dict[str, Any],
-    ) -> Tagger:
-        if model is None:
-            model = high_recall.DEFAULT_NAME_MODEL
-        if tokenizer is None and not isinstance(model, str | os.PathLike):
-            tokenizer = self.tokenizer
-        if engine.precision == "int8":  # BERT has no int8 path.
-            engine = replace(engine, precision="auto")
-        access = {name: options[name] for name in _ACCESS_OPTIONS if name in options}
-        return high_recall.name_tagger(load_tagger(model, tokenizer, engine, access))
 
     def _pipeline(self, decode: DecodeOptions | None, batch_size: int | None) -> Pipeline:
         """Check one call's settings, and read the attributes, which users may have assigned."""
@@ -358,29 +344,3 @@ def redact(text: str) -> str:
 @cache
 def _default_redactor() -> Redactor[str]:
     return Redactor(output_text_only=True)
-
-
-def _chosen_labels(labels: Iterable[str], known: set[str]) -> set[str]:
-    # A misspelt label must not pass for one that never occurs.
-    chosen = {
-        checks.one_of("each of labels", label, sorted(known)) for label in checks.ordered("labels", labels)
-    }
-    if not chosen:
-        raise ValueError("labels is empty, so nothing would be redacted")
-    return chosen
-
-
-def _check_vault(vault: Vault | None, keep_placeholders: bool) -> None:
-    if not isinstance(vault, Vault | None):
-        raise TypeError(f"vault must be a Vault, got {type(vault).__name__}")
-    if keep_placeholders and vault is None:
-        raise ValueError("keep_placeholders needs the vault that gave the placeholders")
-
-
-def _entries(texts: Iterable[str], vault: Vault | None, keep_placeholders: bool) -> Iterator[Entry]:
-    """Check the arguments at once, and each text when it is read."""
-    _check_vault(vault, keep_placeholders)
-    return (
-        Entry(checks.text(f"row {row}: the text", text), (), vault, keep_placeholders)
-        for row, text in enumerate(checks.ordered("texts", texts))
-    )

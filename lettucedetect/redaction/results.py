@@ -21,6 +21,7 @@ class Entry(NamedTuple):
         vault: The vault that numbers its placeholders.
         keep_placeholders: Whether that vault's own placeholders stay in the text.
         use_model: False for a text that only the rules and the vault should judge, such as a small number.
+        is_continued: Whether the next entry is another text of the same row or document.
     """
 
     text: str
@@ -28,6 +29,7 @@ class Entry(NamedTuple):
     vault: "Vault | None" = None
     keep_placeholders: bool = False
     use_model: bool = True
+    is_continued: bool = False
 
 
 class Place(NamedTuple):

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from lettucedetect import checks
 from lettucedetect.redaction.assignments import assigned_values
 from lettucedetect.redaction.characters import LETTER_OR_DIGIT, UNSPACED, narrowed, trimmed, without_colours
+from lettucedetect.redaction.columns import values_in_columns
+from lettucedetect.redaction.escapes import Unescaped
 from lettucedetect.redaction.keys import KeySetting, SensitiveKeys
 from lettucedetect.redaction.patterns import FINDERS, spans_of
 from lettucedetect.redaction.results import Place, merged
@@ -27,7 +29,7 @@ class Rules:
         allow: Iterable[str] | None,
         sensitive_keys: KeySetting,
     ) -> None:
-        self._built_in = built_in
+        self.built_in = built_in
         self._finders = FINDERS if built_in else []
         self._patterns = _compiled(patterns)
         self._keys = SensitiveKeys(sensitive_keys, built_in)
@@ -46,18 +48,14 @@ class Rules:
             labels: The categories to redact.
         """
         plain = narrowed(without_colours(text))
-        guessed = list(tagged)
-        if self._built_in:
-            checked = [
-                Place(label, *span)
-                for label, find in self._finders
-                if label in labels
-                for span in find(plain)
-            ]
-            guessed = checked + _without_neighbouring_words(plain, guessed, checked)
+        checked = self._checked(plain, labels)
         certain = [*self._named(plain, keys), *self._matched(text, plain)]
+        if self.labels and (unescaped := Unescaped(plain)).text != plain:
+            checked += map(unescaped.in_original, self._checked(unescaped.text, labels))
+            certain += map(unescaped.in_original, self._named(unescaped.text, ()))
+        guessed = checked + _without_neighbouring_words(plain, list(tagged), checked)
         certain = [place for place in certain if place.label in labels]
-        if not self._built_in or not (certain or guessed):
+        if not self.built_in or not (certain or guessed):
             return self.not_allowed(text, certain + guessed)
 
         harmless = harmless_stretches(plain, keys[-1] if keys else "")
@@ -75,12 +73,19 @@ class Rules:
         phrases = [match.span() for match in self._allowed.finditer(text) if _is_whole(text, *match.span())]
         return _outside(text, places, phrases)
 
+    def _checked(self, text: str, labels: Collection[str]) -> list[Place]:
+        """Find what has a form of its own, such as a card number."""
+        return [
+            Place(label, *span) for label, find in self._finders if label in labels for span in find(text)
+        ]
+
     def _named(self, text: str, keys: Sequence[str]) -> list[Place]:
         """Find what a sensitive name marks: the whole text under such a key, and values inside the text."""
         if not self._keys.labels:
             return []
-        places = list(assigned_values(text, self._keys))
-        if (label := self._keys.label_under(keys)) and text.strip():
+        places = [*assigned_values(text, self._keys), *values_in_columns(text, self._keys)]
+        # Dashes stand for no value, and rule off the header of a table in Markdown.
+        if (label := self._keys.label_under(keys)) and text.strip().strip("-:"):
             places.insert(0, Place(label, *trimmed(text, 0, len(text))))
         return places
 
@@ -130,7 +135,7 @@ def _outside(text: str, places: Iterable[Place], stretches: Iterable[tuple[int, 
 
 def _without_neighbouring_words(text: str, tagged: list[Place], checked: list[Place]) -> list[Place]:
     """Where the model and a rule found the same thing, leave out the Chinese that the model took with it."""
-    if text.isascii():
+    if text.isascii() or not checked:
         return tagged
     checked = merged(checked)
     places = []

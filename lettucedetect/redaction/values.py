@@ -1,6 +1,7 @@
 """Find further occurrences of many values in a text, in time that is linear in the text."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from lettucedetect.redaction.characters import LETTER_OR_DIGIT, UNSPACED, narrow
 from lettucedetect.redaction.results import Place
 
 # A word, or one other character. Matching by these pieces finds whole words only, whatever the spacing.
-_PIECE = re.compile(rf"(?:{LETTER_OR_DIGIT}|[\u0300-\u036f])+|\S")
+# An underscore counts as a space, as it does in a file's name.
+_PIECE = re.compile(rf"(?:{LETTER_OR_DIGIT}|[\u0300-\u036f])+|[^\s_]")
 # A longer value is looked up in overlapping parts, which bounds the work at each position of a text.
 _MAX_PIECES = 16
 
@@ -85,7 +87,7 @@ class KnownValues(ExactValues):
     """
 
     def _folded(self, piece: str) -> str:
-        return piece.casefold()
+        return unicodedata.normalize("NFD", piece.casefold())
 
     def _is_worth_finding(self, value: str) -> bool:
         bare = value.strip(".,;:!?\"'()")

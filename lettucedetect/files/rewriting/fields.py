@@ -42,7 +42,11 @@ class Fields:
         for leaf in leaves:
             if leaf.kind == "key":  # A field is there even if its value is null.
                 self.select((*leaf.trail, leaf.text))
-        return [leaf for leaf in leaves if self.select(leaf.trail)]
+        return [leaf for leaf in leaves if self.select(leaf.trail) or self._may_hold_a_field(leaf)]
+
+    def _may_hold_a_field(self, leaf: Leaf) -> bool:
+        """No path can be followed into an object that is torn, or is written as Python prints it."""
+        return leaf.kind == "text" and ("{" in leaf.text or '":' in leaf.text) and self.reach(leaf.trail)
 
     def missing_from(self, header: Iterable[str]) -> list[str]:
         """The unmatched names that neither are one of these columns nor could lie inside one."""

@@ -66,9 +66,9 @@ class ParquetRewriter:
         try:
             for at, column in enumerate(self._schema):
                 column_edits = list(islice(remaining, leaf_counts[at]))
-                if any(column_edits) or schema[at].type != column.type:
+                if any(column_edits) or schema[at].type != column.type or self._may_hide_values(column):
                     values = _changed_column(column, arrays[at], self._editor(column_edits))
-                    arrays[at] = pa.array(values, schema[at].type)
+                    arrays[at] = pa.array(values[: len(batch)], schema[at].type)
             self._writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=schema))
         except pa.ArrowException:  # Its own message may quote a value.
             cause = "a column's type can hold neither a placeholder nor null; cast it to text"
@@ -80,6 +80,11 @@ class ParquetRewriter:
     def finish(self) -> bytes:
         self._writer.close()
         return self._fresh_bytes()
+
+    def _may_hide_values(self, column: pa.Field) -> bool:
+        """Unless it is made anew, a dictionary is written with values that no row of the batch has."""
+        has_dictionary = "dictionary<" in str(column.type) and not _has_ordered_categories(column.type)
+        return has_dictionary and self._fields.reach((column.name,))
 
     def _fresh_bytes(self) -> bytes:
         fresh = self._written.getvalue()
@@ -126,7 +131,15 @@ class ParquetRewriter:
 
 
 def _changed_column(column: pa.Field, array: pa.Array, change: Change) -> list[Any]:
-    return [_changed(value, column.type, (column.name,), change) for value in array.to_pylist()]
+    """Each row's value after the change. Ordered categories follow, as a new dictionary loses their order."""
+    values = array.to_pylist()
+    if _has_ordered_categories(column.type):
+        values += array.dictionary.to_pylist()
+    return [_changed(value, column.type, (column.name,), change) for value in values]
+
+
+def _has_ordered_categories(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind) and kind.ordered)
 
 
 def _changed(value: Any, kind: pa.DataType, trail: Trail, change: Change) -> Any:

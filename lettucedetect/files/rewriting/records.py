@@ -7,6 +7,13 @@ from typing import NamedTuple
 from lettucedetect.files.leaves import Edit, Leaf, edited, put_back
 
 
+class Line(NamedTuple):
+    """A line of prose with its ending, or several that a quotation mark held together."""
+
+    number: int
+    text: str
+
+
 class Cell(NamedTuple):
     """A string in a record. A record that is no table's row has just one.
 

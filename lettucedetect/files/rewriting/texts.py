@@ -4,12 +4,14 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice, pairwise, starmap
 
+from lettucedetect.files.delimited import layout_of_header
 from lettucedetect.files.formats import SniffedText
 from lettucedetect.files.leaves import Leaf, part_of, take_apart, take_json_apart
 from lettucedetect.files.rewriting.fields import Fields
-from lettucedetect.files.rewriting.records import Cell, Record, split_ending
-from lettucedetect.files.rewriting.tables import table_records
+from lettucedetect.files.rewriting.records import Cell, Line, Record, split_ending
+from lettucedetect.files.rewriting.tables import GUESSED_WITHIN, rows_amid_prose, table_records
 from lettucedetect.files.streams import MAX_LINE, UNDECODED, encoding_advice
 from lettucedetect.wording import option
 
@@ -31,18 +33,17 @@ def records_of(text: SniffedText, fields: Fields, mode: str | None, is_stdin: bo
     if mode == "line":
         return (prose_record(*split_ending(line), number) for number, line in enumerate(lines, 1))
     if mode == "whole":
-        return _prose_in_pieces(lines, json_lines_apart=False)
+        return _prose_in_pieces(_numbered(lines))
     if text.format == "table" or (text.format == "prose" and fields):
-        return table_records(lines, fields, is_strict)
+        return table_records(lines, fields)
     if text.format == "JSON document":
         return _document(lines, fields, is_strict)
     if is_strict:
         return (_json_record(line, number, fields) for number, line in enumerate(lines, 1))
     if is_stdin:
-        return (
-            _json_line(line, number) or _tabbed_line(line, number) for number, line in enumerate(lines, 1)
-        )
-    return _prose_in_pieces(lines, json_lines_apart=True)
+        parts = map(_json_if_it_is, _parts_of_pipe(lines))
+        return (_tabbed_line(part) if isinstance(part, Line) else part for part in parts)
+    return _prose_in_pieces(map(_json_if_it_is, _parts_of_file(lines)))
 
 
 def prose_record(raw: str, ending: str = "", line: int = 0) -> Record:
@@ -61,12 +62,12 @@ def _json_record(text: str, line: int, fields: Fields) -> Record:
     return Record(raw, [Cell(raw, fields.selected(leaves))], ending, line, is_json=True)
 
 
-def _json_line(line: str, number: int) -> Record | None:
-    """The record of a line that is all JSON. A log can have such lines among others."""
-    if line.startswith(("{", "[")) and '"' in line:
+def _json_if_it_is(part: Record | Line) -> Record | Line:
+    """Make a record of a line that is all JSON. A log can have such lines among others."""
+    if isinstance(part, Line) and part.text.startswith(("{", "[")) and '"' in part.text:
         with suppress(ValueError):
-            return _json_record(line, number, Fields([]))
-    return None
+            return _json_record(part.text, part.number, Fields([]))
+    return part
 
 
 def _document(lines: Iterable[str], fields: Fields, is_strict: bool) -> Iterator[Record]:
@@ -84,9 +85,36 @@ def _document(lines: Iterable[str], fields: Fields, is_strict: bool) -> Iterator
     yield record
 
 
-def _tabbed_line(line: str, number: int) -> Record:
+def _parts_of_pipe(lines: Iterator[str]) -> Iterator[Record | Line]:
+    """Each line as it comes, or each row once a line near the top has read like a header."""
+    for line in _numbered(lines):
+        layout = layout_of_header(line.text, line.number - 1) if line.number <= GUESSED_WITHIN else None
+        if layout:
+            yield from rows_amid_prose(chain([line.text], lines), layout)
+            return
+        yield line
+
+
+def _parts_of_file(lines: Iterator[str]) -> Iterator[Record | Line]:
+    """As for a pipe, but the next line can show that what read like a header was none."""
+    top = list(islice(lines, GUESSED_WITHIN + 1))
+    filled = [line for line in _numbered(top) if line.text.strip()]
+    for line, following in pairwise(filled):
+        layout = layout_of_header(line.text, line.number - 1)
+        if layout and layout.delimiter in following.text:
+            yield from _numbered(top[: layout.above])
+            yield from rows_amid_prose(chain(top[layout.above :], lines), layout)
+            return
+    yield from _numbered(chain(top, lines))
+
+
+def _numbered(lines: Iterable[str]) -> Iterator[Line]:
+    return starmap(Line, enumerate(lines, 1))
+
+
+def _tabbed_line(line: Line) -> Record:
     """Tabs may part cells, so no placeholder may swallow one."""
-    raw, ending = split_ending(line)
+    raw, ending = split_ending(line.text)
     leaves: list[Leaf] = []
     for leaf in take_apart(raw):
         if leaf.depth or "\t" not in leaf.text:
@@ -97,31 +125,32 @@ def _tabbed_line(line: str, number: int) -> Record:
             leaves.append(part_of(leaf, cell.start(), cell.end())._replace(trail=label))
             # In "password:<tab>hunter2", the first cell names the second.
             label = tuple(re.findall(r"(?<![\w-])([\w-]++) *[:=] *$", cell[0]))
-    return Record(raw, [Cell(raw, leaves)], ending, number)
+    return Record(raw, [Cell(raw, leaves)], ending, line.number)
 
 
-def _prose_in_pieces(lines: Iterable[str], json_lines_apart: bool) -> Iterator[Record]:
-    """One record for all of the lines, unless they are very long or some of them are JSON."""
+def _prose_in_pieces(parts: Iterable[Record | Line]) -> Iterator[Record]:
+    """The records as they are, and one more for each run of lines between them, unless that is very long."""
     run: list[str] = []
-    size = number = 0
+    size = first_line = 0
+    is_empty = True
     is_in_pem_block = False
-    for number, line in enumerate(lines, 1):
-        json_record = _json_line(line, number) if json_lines_apart else None
-        if json_record is None:
-            run.append(line)
-            size += len(line)
-            if "-----" in line:
-                is_in_pem_block = line.rfind("-----BEGIN") > line.rfind("-----END")
-        if run and (json_record or size >= _size_to_cut_at(line, is_in_pem_block)):
-            last = number - 1 if json_record else number
-            yield prose_record("".join(run), line=last - len(run) + 1)
+    for part in parts:
+        is_empty = False
+        if isinstance(part, Line):
+            first_line = first_line if run else part.number
+            run.append(part.text)
+            size += len(part.text)
+            if "-----" in part.text:
+                is_in_pem_block = part.text.rfind("-----BEGIN") > part.text.rfind("-----END")
+            if size < _size_to_cut_at(part.text, is_in_pem_block):
+                continue
+        if run:
+            yield prose_record("".join(run), line=first_line)
             run, size = [], 0
-        if json_record:
-            yield json_record
-    if len(run) == number:
-        yield prose_record("".join(run))
-    elif run:
-        yield prose_record("".join(run), line=number - len(run) + 1)
+        if isinstance(part, Record):
+            yield part
+    if run or is_empty:
+        yield prose_record("".join(run), line=first_line if first_line > 1 else 0)
 
 
 def _size_to_cut_at(line: str, is_in_pem_block: bool) -> float:
