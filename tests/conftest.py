@@ -9,6 +9,7 @@ from hypothesis import settings
 from lettucedetect import TransformerDetector
 from lettucedetect.cli.main import main
 from tests import fakes
+from tests.browser import chromium, report, show  # noqa: F401
 from tests.judge_server import JudgeServer
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)

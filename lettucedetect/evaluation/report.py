@@ -1,24 +1,32 @@
 """Sum up a job's results, and show them as one self-contained HTML page."""
 
+import hashlib
 import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lettucedetect.evaluation.labels import Evaluation
+from lettucedetect.evaluation.records import record_at
 from lettucedetect.evaluation.summary import Summary
 from lettucedetect.evaluation.thresholds import curve_of
 from lettucedetect.files.answers import AnswerFile, Item
+from lettucedetect.files.columns import is_empty
 from lettucedetect.files.outputs import check_target
 from lettucedetect.files.results import Listener, settings_path
 from lettucedetect.files.streams import Source
-from lettucedetect.schema import Result
+from lettucedetect.inputs import Context
+from lettucedetect.passages import Passage
+from lettucedetect.schema import Evidence, Result, Sentence
 
+_REVIEW_FORMAT = 1
 _CURVE_POINTS = 400
 _SUMMARY_FIGURES = ("rate", "interval", "scored", "flagged", "errors", "empty")
+_SLOT = re.compile(r"\{\{([\w.]+)}}")
+
+Passages = list[tuple[int, str]]  # Each with its position among those that the user gave.
 
 
 class Report:
@@ -28,46 +36,132 @@ class Report:
         self._name = Path(name).name
         self._rows: list[dict[str, Any]] = []
         self._labelled = Evaluation()
-        self._contexts: dict[str, int] = {}  # Answers often share one, and it is most of a row's size.
+        self._texts: dict[str, int] = {}  # Answers often share passages, which are most of a row's size.
 
     def add(self, item: Item, result: Result) -> None:
-        """Add a row with its result."""
-        context, question, answer = _texts_of(item)
-        number = self._contexts.setdefault(context, len(self._contexts))
-        row = {**result, "context": number, "group": item.group, "answer": answer, "question": question}
-        with suppress(TypeError, ValueError):  # The row has no usable labels.
-            gold = item.gold()
-            row |= {"labelled": bool(gold.spans), "gold": [] if gold.is_whole else gold.spans}
+        """Add a row with its result. Its sources are kept whole, since a review's file is made from them."""
+        kind, passages, question = _sources_of(item)
+        row = {
+            **result,
+            **_labels_of(item),
+            "key": _review_key(item),
+            "group": item.group,
+            "answer": item.answer or "",
+            "question": question,
+            "source": kind,
+            "passages": [
+                (number, self._texts.setdefault(text, len(self._texts))) for number, text in passages
+            ],
+            "sentences": [_shown_sentence(sentence, passages) for sentence in result.get("sentences", [])],
+        }
+        if item.id is not None:
+            row["id"] = str(item.id)  # JavaScript would round a long number.
         self._rows.append(row)
         self._labelled.add(item, result, grouped=False)
 
     def write(self, path: Source, summary: Summary, run: dict[str, Any]) -> None:
         """Write the page. If there are labels, it also shows the accuracy and its curve."""
+        groups = sorted(summary.groups.items(), key=_worst_first)
         data = {
             "name": self._name,
             **described(run),
-            **{name: getattr(summary, name) for name in _SUMMARY_FIGURES},
-            "groups": [(name, str(group)) for name, group in sorted(summary.groups.items())],
+            **_figures_of(summary),
+            "groups": [{"name": name, **_figures_of(group)} for name, group in groups],
             "rows": self._rows,
-            "contexts": list(self._contexts),
+            "texts": list(self._texts),
         }
+        # A browser keeps each report's verdicts under this.
+        data["digest"] = hashlib.sha256(json.dumps(data, default=str).encode()).hexdigest()[:32]
         if self._labelled.rows:
-            curve = curve_of(self._labelled)
-            points = list(zip(curve.precision.round(4).tolist(), curve.recall.round(4).tolist(), strict=True))
-            step = len(points) // _CURVE_POINTS + 1
-            data |= {"accuracy": self._labelled.to_json(), "curve": points[::step] + points[-1:]}
+            data["accuracy"] = _accuracy_of(self._labelled)
         write_page(path, "report", data)
 
 
-def _texts_of(item: Item) -> tuple[str, str | None, str]:
-    """A row's prompt or context, its question and its answer. Of a failed row, it gives what there is."""
+def _sources_of(item: Item) -> tuple[str | None, Passages, str | None]:
+    """Whether a row has a "prompt" or a "context", its passages, and its question.
+
+    A row that can't be read has neither, and gives what text there is.
+    """
+    if "prompt" not in item.values and "context" not in item.values:
+        question = item.values.get("question")
+        return None, [], question if isinstance(question, str) else None
     try:
-        source, answer = item.example(sys.maxsize)
+        source = item.example(sys.maxsize).source
     except (TypeError, ValueError):
-        return str(item.values.get("prompt") or item.values.get("context") or ""), None, item.answer or ""
-    if isinstance(source, str):
-        return source, None, answer
-    return "\n\n".join(source.passages), source.question, answer
+        unread = item.values.get("prompt", item.values.get("context"))
+        return None, [] if is_empty(unread) else [(0, str(unread))], None
+    if not isinstance(source, Context):
+        return "prompt", [(0, source)], None
+    passages: Passages = [
+        (passage.number if isinstance(passage, Passage) else position, passage)
+        for position, passage in enumerate(source.passages)
+    ]
+    return "context", passages, source.question
+
+
+def _labels_of(item: Item) -> dict[str, Any]:
+    """The row's labels, or why they can't be used. A row that has none gives nothing."""
+    if is_empty(item.values.get("labels")):
+        return {}
+    try:
+        gold = item.gold()
+    except (TypeError, ValueError) as error:
+        return {"bad_labels": str(error)}
+    return {"labelled": bool(gold.spans), "gold": [] if gold.is_whole else gold.spans}
+
+
+def _review_key(item: Item) -> str:
+    """The fields that name the row in a review's file. As JSON text, an id comes back exactly as it was."""
+    fields = {"review": _REVIEW_FORMAT, "row": item.row, "id": item.id, "group": item.given_group}
+    named = {name: value for name, value in fields.items() if value is not None}
+    return json.dumps(named, default=str, separators=(",", ":"))
+
+
+def _shown_sentence(sentence: Sentence, passages: Passages) -> dict[str, Any]:
+    evidence = [
+        {"passage": piece["passage"], "text": piece["text"], "path": _path_of(piece, passages)}
+        for piece in sentence["evidence"]
+    ]
+    return {
+        "start": sentence["start"],
+        "end": sentence["end"],
+        "score": sentence["score"],
+        "evidence": evidence,
+    }
+
+
+def _path_of(evidence: Evidence, passages: Passages) -> list[str]:
+    """The field or the JSON record of its passage that the evidence is from."""
+    if "field" in evidence:
+        return [evidence["field"]]
+    for number, passage in passages:
+        original = passage.pieces[-1].original if isinstance(passage, Passage) else passage
+        if number == evidence["passage"] and original.startswith(evidence["text"], evidence["start"]):
+            return record_at(original, evidence["start"])
+    return []
+
+
+def _figures_of(summary: Summary) -> dict[str, Any]:
+    return {name: getattr(summary, name) for name in _SUMMARY_FIGURES}
+
+
+def _worst_first(named: tuple[str, Summary]) -> tuple[bool, float, int, str]:
+    name, group = named
+    return group.rate is None, -(group.rate or 0), -group.scored, name
+
+
+def _accuracy_of(evaluation: Evaluation) -> dict[str, Any]:
+    """Precision and recall with their intervals, each None where it is not defined, and their curve."""
+    figures = evaluation.to_json()
+    labelled, flagged = evaluation.table[:, :2].T
+    accuracy = {"rows": figures["rows"]}
+    for name, is_defined in ("precision", flagged.any()), ("recall", labelled.any()):
+        figure = {"value": figures["example"][name], "interval": figures["intervals"]["example"][name]}
+        accuracy[name] = figure if is_defined else None
+    curve = curve_of(evaluation)
+    points = list(zip(curve.precision.round(4).tolist(), curve.recall.round(4).tolist(), strict=True))
+    step = len(points) // _CURVE_POINTS + 1
+    return accuracy | {"curve": points[::step] + points[-1:]}
 
 
 def described(run: dict[str, Any]) -> dict[str, Any]:
@@ -77,18 +171,14 @@ def described(run: dict[str, Any]) -> dict[str, Any]:
 
 def write_page(path: Source, name: str, data: dict[str, Any]) -> None:
     """Write the page of that name. It gets its data as JSON, and puts users' text only into text nodes."""
-
-    def template(file: str) -> str:
-        return Path(__file__).with_name("pages").joinpath(file).read_text(encoding="utf-8")
-
     # Without "<", no text can close the script element that holds it.
     inert = json.dumps(data, default=str, separators=(",", ":")).replace("<", "\\u003c")
 
-    def fill(slot: re.Match[str]) -> str:
-        return inert if slot[1] == "data" else template(slot[1])
+    def filled(file: str) -> str:
+        template = Path(__file__).with_name("pages").joinpath(file).read_text(encoding="utf-8")
+        return _SLOT.sub(lambda slot: inert if slot[1] == "data" else filled(slot[1]), template)
 
-    page = re.sub(r"\{\{([\w.]+)}}", fill, template(f"{name}.html"))
-    Path(path).write_text(page, encoding="utf-8")
+    Path(path).write_text(filled(f"{name}.html"), encoding="utf-8")
 
 
 def check_report(report: Source, source: Source, output: Source | None, replace: bool) -> None:
