@@ -4,6 +4,7 @@ from .datasets.samples import HallucinationSample as HallucinationSample
 from .detectors.llm import LLMDetector as LLMDetector
 from .detectors.transformer import TransformerDetector as TransformerDetector
 from .jobs.compare import compare_runs as compare_runs
+from .jobs.evaluate import evaluate_file as evaluate_file
 from .jobs.ray.batches import RayDetector as RayDetector
 from .jobs.ray.batches import RayRedactor as RayRedactor
 from .jobs.redact import redact_file as redact_file

@@ -28,6 +28,7 @@ PLAIN = {
     "benchmarks/clean_lines.py rows.jsonl --model dslim/bert-base-NER": "| rows.jsonl |",
     "benchmarks/rules.py --rows 1": "right figures that the rules clear: 100.0%",
     "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',
+    "benchmarks/gate.py --trials 2 --label-trials 1": "With labels, from AUROC 0.9 to 0.75",
 }
 ON_RAY = {
     "examples/ray_data.py": "14 days in the <LOC> region",

@@ -74,7 +74,7 @@ def test_the_command_suggests_from_verdicts_and_a_few_rows_get_wide_intervals(cl
     command = ["evaluate", "in.csv", "--predictions", "out.jsonl"]
     found = json.loads(cli(*command, "--json", "--target-precision", "0.9").out)
     assert (found["example"]["precision"], found["span"]["f1"]) == (1, None)
-    assert found["intervals"]["example"]["precision"] == [0, 1]
+    assert found["intervals"]["example"]["precision"] == pytest.approx([0.2065, 1], abs=1e-4)  # 1 of 1.
     assert found["at_suggested_threshold"]["intervals"]["precision"][0] <= 0.343  # Wilson's, for 2 of 2.
     assert found["at_suggested_threshold"]["flagged"] == 2
     rescored = cli("score", "in.csv", "--threshold", found["suggested_threshold"]).out

@@ -1,78 +1,122 @@
 """Measure a detector against a file's labels.
 
 With --predictions it compares saved results and needs no model; without, it scores the file first.
-Labels are offsets, quoted text, or true or false for the whole answer. Intervals are 95% ones.
+Labels are offsets, quoted text, or true or false for the whole answer. Intervals are 95% ones. It exits
+with 1 if a row could not be measured, and otherwise with 3 if a figure misses --fail-under.
 """
 
 import argparse
 import json
 import sys
-from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lettucedetect.cli import options as shared
 from lettucedetect.cli import score
+from lettucedetect.cli.tables import table, with_interval
 from lettucedetect.cli.terminal import harmless, say, write
-from lettucedetect.files.answers import Item
-from lettucedetect.files.results import read_run
-from lettucedetect.schema import Result
+from lettucedetect.evaluation.gates import checked_floors
+from lettucedetect.files.answers import AnswerFile
+from lettucedetect.files.labelling import open_labelled, protect_labels
+from lettucedetect.files.streams import Source
+
+if TYPE_CHECKING:
+    from lettucedetect.evaluation.labels import Evaluation
+
+LABELS = "a review's file, or the results of score --method llm, in place of a labels column"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--predictions", metavar="OUT.jsonl", help="the file or folder that lettucedetect score wrote"
     )
+    parser.add_argument("--labels", metavar="FILE", help=LABELS)
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
     for name, other in ("precision", "recall"), ("recall", "precision"):
         wish = f"suggest the threshold with the most {other} at this example-level {name}"
         parser.add_argument(f"--target-{name}", **shared.flag(wish, shared.fraction))
+    gate = "exit with 3 if auroc, f1, precision, recall or span_f1 is lower, as in auroc=0.9,recall=0.8"
+    parser.add_argument("--fail-under", **shared.flag(gate, _floors, "FIGURE=0..1", action="extend"))
     score.add_job(parser)
+
+
+def _floors(text: str) -> list[tuple[str, float]]:
+    """Read floors such as "auroc=0.9,f1=0.7"."""
+    try:
+        floors = {name: float(floor) for name, floor in (part.split("=") for part in text.split(","))}
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"write a figure and a number, as in auroc=0.9; got {text!r}"
+        ) from None
+    try:
+        return list(checked_floors(floors).items())
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def run(options: argparse.Namespace) -> int:
     """Measure the results against the labels, print the figures, and return the exit code."""
-    from lettucedetect.evaluation import thresholds
-    from lettucedetect.evaluation.labels import Evaluation, join
-    from lettucedetect.evaluation.report import check_report, sum_up
+    from lettucedetect.jobs.evaluate import figures_of
 
-    evaluation = Evaluation()
-
-    def collect(done: Iterable[tuple[Item, Result]]) -> None:
-        for item, result in done:
-            evaluation.add(item, result, grouped=bool(options.group_by))
-
-    if not options.predictions:
-        score.run_job(options, ("source", "labels"), collect)
-    elif (
-        options.output
-        or options.min_confidence
-        or options.sentences
-        or len(shared.detector_arguments(options)) > 1
-    ):
-        raise argparse.ArgumentError(
-            None, "--predictions takes no detector flags and no -o: nothing is scored"
-        )
-    else:
-        answers = shared.open_input(options, ("labels",))
-        if options.report:
-            check_report(options.report, answers.source, options.predictions, options.overwrite)
-        chunks = ([pair] for pair in join(answers, options.predictions))
-        sum_up(answers, chunks, read_run(options.predictions), options.report, collect)
-
+    protect_labels(options.labels, options.output, options.report)
+    evaluation = _of_saved(options) if options.predictions else _of_detector(options)
     for row, cause in islice(evaluation.errors.items(), 10):
         say(f"error: row {row}: {cause}")
-    figures = evaluation.to_json()
+    targets = (options.target_precision, options.target_recall)
+    figures = figures_of(evaluation, *targets, dict(options.fail_under or ()))
     tables = [table("All", figures)]
     tables += [table(name, group) for name, group in figures.get("groups", {}).items()]
-    targets = (options.target_precision, options.target_recall)
-    if targets != (None, None):
-        threshold = thresholds.suggest(evaluation, *targets)
-        suggested = None if threshold is None else thresholds.figures_at(evaluation, threshold)
-        figures |= {"suggested_threshold": threshold, "at_suggested_threshold": suggested}
+    if "suggested_threshold" in figures:
         tables.append(_suggestion(figures, *targets))
     write(json.dumps(figures, indent=2) if options.json else harmless("\n\n".join(tables)), sys.stdout)
-    return 1 if evaluation.errors else 0
+    for failure in figures.get("failures", ()):
+        say(f"--fail-under: {failure}")
+    if evaluation.errors:
+        return 1
+    return 3 if figures.get("failures") else 0
+
+
+def open_input(
+    options: argparse.Namespace, source: Source, labels: Source | None, needs: tuple[str, ...]
+) -> AnswerFile:
+    """Open the answers with their labels, and say which columns were chosen."""
+    roles = shared.columns(options) | {"group": options.group_by}
+    answers = open_labelled(source, labels, roles, options.split, options.encoding, needs)
+    columns = ", ".join(f"{role}={name}" for role, name in answers.columns.items())
+    say(f"Columns: {columns}; labels from {labels}" if labels else f"Columns: {columns}")
+    return answers
+
+
+def _of_saved(options: argparse.Namespace) -> "Evaluation":
+    from lettucedetect.jobs.evaluate import evaluate_saved
+
+    threshold, options.threshold = options.threshold, None  # It applies to the results of either method.
+    has_detector_flags = len(shared.detector_arguments(options)) > 1
+    if has_detector_flags or options.output or options.min_confidence or options.sentences:
+        raise argparse.ArgumentError(
+            None, "--predictions takes no detector flags but --threshold, and no -o: nothing is scored"
+        )
+    answers = open_input(options, options.input, options.labels, ())
+    return evaluate_saved(answers, options.predictions, threshold, options.report, options.overwrite)
+
+
+def _of_detector(options: argparse.Namespace) -> "Evaluation":
+    from lettucedetect.jobs.evaluate import evaluate_scorer
+    from lettucedetect.jobs.scorer import LocalScorer
+    from lettucedetect.models.inference import HallucinationDetector
+
+    if options.resume and not options.output:
+        raise argparse.ArgumentError(None, "--resume needs the output to finish: -o OUT.jsonl")
+    arguments = shared.detector_arguments(options)
+    return evaluate_scorer(
+        open_input(options, options.input, options.labels, ("source",)),
+        lambda: LocalScorer(HallucinationDetector(**arguments), options.min_confidence, options.sentences),
+        options.output,
+        options.report,
+        options.resume,
+        options.overwrite,
+        sys.stderr.isatty(),
+    )
 
 
 def _suggestion(figures: dict[str, Any], precision: float | None, recall: float | None) -> str:
@@ -81,29 +125,9 @@ def _suggestion(figures: dict[str, Any], precision: float | None, recall: float 
     if not (suggested := figures["at_suggested_threshold"]):
         return f"No threshold reaches {wanted} on these {figures['rows']:,} answers."
     gives = " and ".join(
-        f"{name} {_figure(suggested[name], suggested['intervals'][name])}" for name in targets
+        f"{name} {with_interval(suggested[name], suggested['intervals'][name])}" for name in targets
     )
     return (
         f"For {wanted}, use --threshold {figures['suggested_threshold']}. "
         f"It flags {suggested['flagged']:,} of these {figures['rows']:,} answers, with {gives}."
     )
-
-
-def _figure(value: float | None, interval: list[float]) -> str:
-    return "undefined" if value is None else "{:.3f} ({:.3f}-{:.3f})".format(value, *interval)
-
-
-def table(title: str, figures: dict[str, Any]) -> str:
-    """Lay out the figures of all rows, or of one group, for a terminal."""
-    left_out = f", and {figures['errors']:,} left out with errors" if figures["errors"] else ""
-    left_out += f", and {figures['empty']:,} left out as empty" if figures["empty"] else ""
-    lines = [
-        f"{title}: {figures['rows']:,} answers{left_out}",
-        " " * 10 + "".join(f"{name:<22}" for name in figures["example"]),
-    ]
-    for level, intervals in figures["intervals"].items():
-        if level == "span" and figures["rows"] and figures[level]["f1"] is None:
-            continue  # Only whole answers were judged.
-        cells = (_figure(value, intervals[name]) for name, value in figures[level].items())
-        lines.append(f"  {level:<8}" + "".join(f"{cell:<22}" for cell in cells))
-    return "\n".join(line.rstrip() for line in lines)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,44 +10,63 @@ from numpy.typing import NDArray
 
 from lettucedetect import checks
 from lettucedetect.evaluation import metrics
-from lettucedetect.evaluation.summary import wilson
+from lettucedetect.evaluation.summary import FEW, wilson
 from lettucedetect.files.answers import AnswerFile, Item
 from lettucedetect.files.gold import Gold
+from lettucedetect.files.labelling import Identity
 from lettucedetect.files.results import marked_if_empty, read_results
 from lettucedetect.files.streams import Source
 from lettucedetect.schema import Result, Span
+from lettucedetect.wording import option
+
+Figures = dict[str, dict[str, float]]  # By level and name. An undefined figure is NaN.
 
 _RESAMPLES = 1000
-_FEW = 30  # With fewer rows than this behind a figure, resampling alone gives too narrow an interval.
 
 
 @dataclass
 class Evaluation:
-    """Collects a few numbers for each row. A row with an error or without labels is left out, and counted."""
+    """Collects a few numbers for each row. The rows that can't be measured are left out, and counted.
+
+    Attributes:
+        errors: The cause for each row that failed, or whose labels can't be used.
+        bad_labels: How many of those errors are due to blank or unusable labels.
+        unlabelled: How many rows a separate file of labels passes over.
+    """
 
     rows: list[tuple[float, ...]] = field(default_factory=list)
     errors: dict[int, str] = field(default_factory=dict)
     groups: dict[str, "Evaluation"] = field(default_factory=dict)
     empty: int = 0
+    bad_labels: int = 0
+    unlabelled: int = 0
 
     def add(self, item: Item, result: Result, grouped: bool) -> None:
         """Count a row's result against its labels, and in the row's group too if ``grouped``."""
-        targets = [self, self.groups.setdefault(item.group, Evaluation())] if grouped else [self]
-        if result.get("empty"):
-            for target in targets:
-                target.empty += 1
+        if grouped:
+            self.groups.setdefault(item.group, Evaluation()).add(item, result, grouped=False)
+        if item.is_unlabelled:
+            self.unlabelled += 1
+        elif item.has_failed_judge:
+            self.errors[item.row] = str(item.values["labels"])
+        elif result.get("empty"):
+            self.empty += 1
+        elif "error" in result:
+            self.errors[item.row] = result["error"]
+        else:
+            self._add_scored(item, result)
+
+    def _add_scored(self, item: Item, result: Result) -> None:
+        try:
+            gold = item.gold()
+        except (TypeError, ValueError) as error:
+            self.errors[item.row] = str(error)
+            self.bad_labels += 1
             return
         try:
-            if "error" in result:
-                raise ValueError(result["error"])
-            gold = item.gold()
-            score = checks.probability("the score", result.get("score"))
-        except (TypeError, ValueError) as error:
-            for target in targets:
-                target.errors[item.row] = str(error)
-        else:
-            for target in targets:
-                target.count(gold, result["spans"], score)
+            self.count(gold, result["spans"], checks.probability("the score", result.get("score")))
+        except ValueError as error:
+            self.errors[item.row] = str(error)
 
     def count(self, gold: Gold, spans: Sequence[Span], score: float) -> None:
         """Count one answer. A label for the whole answer says nothing about characters."""
@@ -60,59 +79,87 @@ class Evaluation:
         """For each row: labelled, flagged, the score, and the characters in both, flagged and labelled."""
         return np.array(self.rows, float).reshape(-1, 6)
 
-    def figures(self) -> dict[str, dict[str, float]]:
-        """The example-level and the span-level figures. An undefined one is NaN."""
+    @property
+    def hallucinated(self) -> int:
+        """How many answers are labelled as having a hallucination."""
+        return sum(bool(row[0]) for row in self.rows)
+
+    @property
+    def rarer_kind(self) -> int:
+        """How many answers there are with a hallucination or without one, whichever is fewer."""
+        return min(self.hallucinated, len(self.rows) - self.hallucinated)
+
+    def at(self, threshold: float, min_confidence: float = 0.0) -> "Evaluation":
+        """The same answers, flagged by their scores. Scores don't tell which characters that would flag."""
+        rows: list[tuple[float, ...]] = [
+            (gold, score > threshold and score >= min_confidence, score, math.nan, math.nan, math.nan)
+            for gold, _, score, *_ in self.rows
+        ]
+        groups = {name: group.at(threshold, min_confidence) for name, group in self.groups.items()}
+        return replace(self, rows=rows, groups=groups)
+
+    def figures(self) -> Figures:
+        """The example-level and the span-level figures."""
         return _measure(self.table)
 
-    def to_json(self) -> dict[str, Any]:
-        """The counts, and the figures with their 95% intervals. An undefined figure is None."""
-        table = self.table
-        chance = np.random.default_rng(0)
-        resamples = [
+    def resamples(self) -> list[Figures]:
+        """The figures of seeded resamples. Evaluations with equally many rows draw the same ones."""
+        table, chance = self.table, np.random.default_rng(0)
+        return [
             _measure(table[chance.integers(len(table), size=len(table))])
             for _ in range(_RESAMPLES if self.rows else 0)
         ]
+
+    def to_json(self) -> dict[str, Any]:
+        """The counts, and the figures with their 95% intervals. An undefined figure is None."""
+        resamples = self.resamples()
         summary: dict[str, Any] = {"rows": len(self.rows), "errors": len(self.errors), "empty": self.empty}
+        summary |= {"bad_labels": self.bad_labels, "unlabelled": self.unlabelled}
         intervals: dict[str, dict[str, list[float] | None]] = {}
-        for level, figures in _measure(table).items():
+        for level, figures in self.figures().items():
             summary[level] = dict.fromkeys(figures)
             intervals[level] = dict.fromkeys(figures)
-            rows_behind = _rows_behind(table, level)
+            behind = rows_behind(self.table, level)
             for name, value in figures.items():
-                if self.rows and not math.isnan(value):
+                if not math.isnan(value):
                     resampled = [resample[level][name] for resample in resamples]
                     summary[level][name] = value
-                    intervals[level][name] = _interval(value, resampled, rows_behind[name])
+                    intervals[level][name] = _interval(value, resampled, behind[name])
         summary["intervals"] = intervals
         if self.groups:
             summary["groups"] = {name: group.to_json() for name, group in sorted(self.groups.items())}
         return summary
 
 
-def _measure(table: NDArray[np.float64]) -> dict[str, dict[str, float]]:
+def _measure(table: NDArray[np.float64]) -> Figures:
     gold, flagged, score = table[:, :3].T
-    overlaps = table[~np.isnan(table[:, 3]), 3:]
-    span_scores = metrics.span_scores(overlaps)
-    return {
-        "example": metrics.example_scores(gold, flagged) | {"auroc": metrics.auroc(gold, score)},
-        "span": span_scores if len(overlaps) else dict.fromkeys(span_scores, math.nan),
-    }
+    answers = metrics.Overlap((gold * flagged).sum(), flagged.sum(), gold.sum())
+    characters = metrics.Overlap(*table[~np.isnan(table[:, 3]), 3:].sum(axis=0))
+    false_alarm_rate = metrics.share(answers.predicted - answers.both, len(table) - answers.gold, math.nan)
+    others = {"auroc": metrics.auroc(gold, score), "false_alarm_rate": false_alarm_rate}
+    return {"example": answers.scores(math.nan) | others, "span": characters.scores(math.nan)}
 
 
-def _rows_behind(table: NDArray[np.float64], level: str) -> dict[str, int]:
+def rows_behind(table: NDArray[np.float64], level: str) -> dict[str, int]:
     """How many rows each figure of that level rests on."""
     is_labelled, is_flagged, _, _, flagged_characters, labelled_characters = table.T
     gold = (is_labelled if level == "example" else labelled_characters) > 0
     flagged = (is_flagged if level == "example" else flagged_characters) > 0
-    rarer = min(gold.sum(), (~gold).sum())
-    return {"precision": flagged.sum(), "recall": gold.sum(), "f1": (gold | flagged).sum(), "auroc": rarer}
+    wrong, right = int(gold.sum()), int((~gold).sum())
+    return {
+        "precision": int(flagged.sum()),
+        "recall": wrong,
+        "f1": int((gold | flagged).sum()),
+        "auroc": min(wrong, right),
+        "false_alarm_rate": right,
+    }
 
 
 def _interval(value: float, resampled: Sequence[float], rows: int) -> list[float]:
     """Resampling four rows that are all right only ever gives 1, so Wilson's interval widens such a one."""
     low, high = np.nanpercentile([value, *resampled], [2.5, 97.5]).tolist()
-    if rows < _FEW or low == high:
-        wilson_low, wilson_high = wilson(value, int(rows))
+    if rows < FEW or low == high:
+        wilson_low, wilson_high = wilson(value, rows)
         return [min(low, wilson_low), max(high, wilson_high)]
     return [low, high]
 
@@ -123,24 +170,15 @@ def join(answers: AnswerFile, predictions: Source) -> Iterator[tuple[Item, Resul
     for result in read_results(predictions):
         if saved.setdefault(result["row"], result) is not result:
             raise ValueError(f"{predictions} has row {result['row']} twice")
+    mismatch, advice = f"{predictions} was not made from {answers.name}", ""
     for item in answers:
+        if item.reviewed_row is not None:
+            advice = f"; give the scored file as the input, and the review as {option('labels=...')}"
         if item.row not in saved:
             raise ValueError(f"{predictions} has no result for row {item.row}; finish it with score --resume")
         result = saved.pop(item.row)
-        if not _belongs(item, result):
-            raise ValueError(
-                f"{predictions} was not made from {answers.name}: row {item.row} has another id or answer"
-            )
+        if not Identity.of_item(item).could_be(Identity.of_result(result)):
+            raise ValueError(f"{mismatch}: row {item.row} has another id or answer{advice}")
         yield item, marked_if_empty(item, result)
     if saved:
-        raise ValueError(f"{predictions} was not made from {answers.name}, which has no row {min(saved)}")
-
-
-def _belongs(item: Item, result: Result) -> bool:
-    if item.id is not None and "id" in result and str(result["id"]) != str(item.id):
-        return False
-    answer = item.answer
-    if answer is None:
-        return True
-    quoted = [span for span in result.get("spans", []) if "text" in span]
-    return all(span["text"] == answer[span["start"] : span["end"]] for span in quoted)
+        raise ValueError(f"{mismatch}, which has no row {min(saved)}{advice}")

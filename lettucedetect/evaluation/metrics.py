@@ -16,13 +16,18 @@ class Overlap(NamedTuple):
     predicted: float
     gold: float
 
-    def scores(self) -> dict[str, float]:
-        """Precision, recall and F1, each 0 where it is undefined."""
+    def scores(self, undefined: float = 0.0) -> dict[str, float]:
+        """Precision, recall and F1. One that has nothing to count is ``undefined``."""
         return {
-            "precision": float(self.both / self.predicted) if self.predicted else 0.0,
-            "recall": float(self.both / self.gold) if self.gold else 0.0,
-            "f1": float(2 * self.both / (self.predicted + self.gold)) if self.both else 0.0,
+            "precision": share(self.both, self.predicted, undefined),
+            "recall": share(self.both, self.gold, undefined),
+            "f1": share(2 * self.both, self.predicted + self.gold, undefined),
         }
+
+
+def share(part: float, whole: float, undefined: float) -> float:
+    """The part over the whole, or ``undefined`` if there is no whole."""
+    return float(part / whole) if whole else undefined
 
 
 def character_overlap(gold: Ranges, predicted: Ranges) -> Overlap:

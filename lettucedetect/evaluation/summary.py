@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from lettucedetect.schema import Result
 
 Z = 1.959964  # A normal distribution has 95% of its mass within this many standard deviations.
+FEW = 30  # With fewer rows than this behind a figure, resampling alone gives too narrow an interval.
 
 
 @dataclass

@@ -54,7 +54,6 @@ def suggest(evaluation: Evaluation, precision: float | None, recall: float | Non
 
 def figures_at(evaluation: Evaluation, threshold: float) -> dict[str, Any]:
     """The example-level figures at a threshold, their intervals and the number of answers flagged."""
-    rows = [(gold, score > threshold, score, *overlap) for gold, _, score, *overlap in evaluation.rows]
-    figures = Evaluation(rows).to_json()
-    flagged = sum(is_flagged for _, is_flagged, *_ in rows)
+    moved = evaluation.at(threshold)
+    figures, flagged = moved.to_json(), sum(is_flagged for _, is_flagged, *_ in moved.rows)
     return {**figures["example"], "intervals": figures["intervals"]["example"], "flagged": flagged}

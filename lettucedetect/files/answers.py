@@ -1,8 +1,9 @@
 """A file of answers, and each row of it as something to score."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -10,7 +11,7 @@ from lettucedetect import checks
 from lettucedetect.files.columns import Roles, has_content, is_empty, value_of
 from lettucedetect.files.conversations import with_conversation, with_conversation_as_released
 from lettucedetect.files.delimited import IsHeader
-from lettucedetect.files.gold import Gold, read_gold
+from lettucedetect.files.gold import Gold, JudgeFailed, read_gold
 from lettucedetect.files.read import read_records
 from lettucedetect.files.sheets import Record, Unreadable, listed_in
 from lettucedetect.files.streams import Source, encoding_advice, is_stream, name_of
@@ -18,6 +19,8 @@ from lettucedetect.inputs import Context, Example, context_example, prompt_examp
 from lettucedetect.messages import answer_in, items_of, role_of
 
 _UNSCORED = ("labels", "granularity", "group")
+_REVIEW_FORMAT = 1
+_REVIEW_KEYS = {"review", "row", "labels", "granularity"}
 _SAMPLED = 100  # JSON rows need not all have the same keys.
 
 # It takes the source, the test of a header, the split and the encoding.
@@ -26,11 +29,19 @@ Reader = Callable[[Source, IsHeader, str | None, str | None], Iterator[Record]]
 
 @dataclass(frozen=True)
 class Item:
-    """A row's values by role, or why the row could not be read."""
+    """A row's values by role, or why the row could not be read.
+
+    Attributes:
+        values: Labels that come from another file are already a `Gold`, or the error that they gave.
+        is_unlabelled: Such a file passes over this row, as when nobody reviewed it.
+        reviewed_row: For a row of a review's file, its number in the file that was scored.
+    """
 
     row: int
     values: dict[str, Any]
     error: str | None = None
+    is_unlabelled: bool = False
+    reviewed_row: int | None = None
 
     @property
     def id(self) -> object:
@@ -58,6 +69,25 @@ class Item:
         except (TypeError, ValueError, RecursionError):
             return None
         return answer if isinstance(answer, str) else None
+
+    @property
+    def question(self) -> str | None:
+        """The question as the model reads it, or None if the row has none or can't be read."""
+        if "prompt" in self.values:
+            return None
+        question = self.values.get("question")
+        if not self._has_messages("question"):
+            return question if isinstance(question, str) and has_content(question) else None
+        try:
+            source = self.example(sys.maxsize).source
+        except (KeyError, TypeError, ValueError):
+            return None
+        return source.question if isinstance(source, Context) else None
+
+    @property
+    def has_failed_judge(self) -> bool:
+        """Whether the labels are a judge's results, in which this row has an error."""
+        return isinstance(self.values.get("labels"), JudgeFailed)
 
     @property
     def has_empty_answer(self) -> bool:
@@ -91,8 +121,12 @@ class Item:
 
     def gold(self) -> Gold:
         """Return the row's labels. A row without usable ones raises TypeError or ValueError."""
-        self._check("answer", "labels")
         labels = self.values.get("labels")
+        if isinstance(labels, ValueError):
+            raise labels
+        self._check("answer", "labels")
+        if isinstance(labels, Gold):
+            return labels
         if is_empty(labels):
             raise ValueError("it has no labels; write [] for an answer with no hallucination")
         answer = checks.text("the answer", answer_in(self._spoken("answer")))
@@ -115,6 +149,17 @@ class Item:
         for value in map(self.values.get, roles):
             if isinstance(value, Unreadable) and value:
                 raise ValueError(str(value))
+
+
+def _as_reviewed(item: Item, record: Mapping[str, object]) -> Item:
+    """Note which row a line of a review is about. Other files may have columns of these names too."""
+    version, row = str(record["review"]), str(record["row"])
+    if not (version.isdecimal() and row.isdecimal()):
+        return item
+    if int(version) > _REVIEW_FORMAT:
+        cause = f"it is a review of format {version}, which needs a newer lettucedetect"
+        item = replace(item, values=item.values | {"labels": ValueError(cause)})
+    return replace(item, reviewed_row=int(row))
 
 
 class AnswerFile:
@@ -164,9 +209,13 @@ class AnswerFile:
         self.columns = self._roles.choose(names, needs, is_filled)
 
     def __iter__(self) -> Iterator[Item]:
+        return self._items()
+
+    def _items(self) -> Iterator[Item]:
         for row, record in enumerate(self._once or self._read()):
             if isinstance(record, dict):
-                yield Item(row, {role: value_of(record, name) for role, name in self.columns.items()})
+                item = Item(row, {role: value_of(record, name) for role, name in self.columns.items()})
+                yield _as_reviewed(item, record) if record.keys() >= _REVIEW_KEYS else item
             else:
                 yield Item(row, {}, str(record))
 
@@ -176,7 +225,7 @@ class AnswerFile:
         if self._once:
             return {"name": self.name, "columns": used, "rows": None, "sha256": None}
         digest, rows = hashlib.sha256(), 0
-        for item in self:
+        for item in self._items():
             rows += 1
             for text in self.scored_text(item):
                 digest.update(text.encode(errors="surrogatepass") + b"\xff")

@@ -21,6 +21,10 @@ class Gold(NamedTuple):
     is_whole: bool = False
 
 
+class JudgeFailed(ValueError):
+    """The judge whose results are the labels gave a row an error."""
+
+
 def read_gold(labels: object, answer: str, is_whole: bool = False) -> Gold:
     """Read an answer's labels in any of their forms. Those that don't fit raise TypeError or ValueError."""
     if isinstance(labels, str | Real):

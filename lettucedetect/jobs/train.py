@@ -16,14 +16,15 @@ from lettucedetect.detectors.prompt_utils import Folder, Formatter
 from lettucedetect.detectors.transformer import TransformerDetector
 from lettucedetect.engine.devices import pick_device
 from lettucedetect.engine.rows import encoder_for
-from lettucedetect.files.answers import AnswerFile
+from lettucedetect.files.labelling import open_labelled
 from lettucedetect.files.streams import Source
 from lettucedetect.training import steps
 from lettucedetect.training.folder import ModelFolder
-from lettucedetect.training.material import course_for, digest_of, pairs_in
-from lettucedetect.training.pairs import Pair, hold_out
-from lettucedetect.training.settings import Settings, checked_weights
-from lettucedetect.training.validation import validate
+from lettucedetect.training.material import Reading, course_for, digest_of, read_pairs
+from lettucedetect.training.pairs import hold_out
+from lettucedetect.training.settings import Settings, checked_weights, default_rate
+from lettucedetect.training.validation import Scores, validate
+from lettucedetect.wording import option
 
 _MAX_LENGTH = 4096  # The detector's default, at which validation runs even if training rows are shorter.
 
@@ -32,8 +33,13 @@ _MAX_LENGTH = 4096  # The detector's default, at which validation runs even if t
 class TrainingResult:
     """The chosen threshold, the validation figures at it, and the rows on each side.
 
-    ``span_f1`` is None if only whole answers were judged. ``held_out`` is what ``evaluate --json`` gives,
-    with intervals, and with each file under ``groups``.
+    Attributes:
+        span_f1: It is None if only whole answers were judged.
+        held_out: What ``evaluate --json`` gives, with intervals, and with each file under ``groups``.
+        gain: The base and the new model on those rows, as the ``accuracy`` of a comparison with labels.
+            It is None if the base is no detector.
+        unlabelled_rows: The rows that were left out because ``labels`` has none for them.
+        failed_rows: Those that were left out because the judge failed on them.
     """
 
     threshold: float
@@ -42,12 +48,16 @@ class TrainingResult:
     training_rows: int
     validation_rows: int
     held_out: dict[str, Any] = field(default_factory=dict, hash=False, repr=False)
+    gain: dict[str, Any] | None = field(default=None, hash=False, repr=False)
+    unlabelled_rows: int = 0
+    failed_rows: int = 0
 
 
 def train_file(
     source: Source | Sequence[Source],
     output: Source,
     *,
+    labels: Source | Sequence[Source] | None = None,
     weights: Sequence[float] | None = None,
     base: Source = "starter",
     full: bool = False,
@@ -77,6 +87,8 @@ def train_file(
     Args:
         source: A file of labelled answers, or a list of them.
         output: The folder to write. It then loads as ``model_path``.
+        labels: A review's file or a judge's results, in place of the labels column. A list has one for
+            each of the first sources.
         weights: How many times an epoch each file is read. A file of weight 0 is wholly held out.
         base: A plain encoder or a detector, by id or folder.
         full: Train every weight, not a low-rank adapter.
@@ -84,7 +96,7 @@ def train_file(
         synthetic: How many generated pairs to add.
         listings: Make some of those pairs about made-up business listings.
         epochs: Passes over the files' rows.
-        learning_rate: Its peak. By default 8e-4, and 3e-5 with ``full``.
+        learning_rate: Its peak. By default it is lower for a base that is a detector, and with ``full``.
         step_tokens: About how many tokens make one update.
         validation: The share of each file's rows to hold out.
         seed: Decides the split, the generated pairs, the order and the first weights.
@@ -102,20 +114,19 @@ def train_file(
         progress: Show a bar.
 
     Returns:
-        The chosen threshold, and the figures on the held-out rows.
+        The chosen threshold, the figures on the held-out rows, and the gain over the base.
     """
     checks.extra("peft", "train")
     from lettucedetect.training.forward import training_precision
     from lettucedetect.training.trainer import fit
     from lettucedetect.training.weights import learner_for
 
-    sources = [source] if isinstance(source, str | os.PathLike) else list(source)
-    default_rate = 3e-5 if full else 8e-4
+    sources = _as_list(source)
     settings = Settings(
         full=bool(full),
         synthetic=synthetic,
         epochs=epochs,
-        learning_rate=default_rate if learning_rate is None else learning_rate,
+        learning_rate=default_rate(full, is_detector=False) if learning_rate is None else learning_rate,
         step_tokens=step_tokens,
         validation=validation,
         seed=seed,
@@ -132,7 +143,8 @@ def train_file(
     folder = ModelFolder(Path(output), resume, overwrite)
     folder.carry_over(settings)
 
-    files = _read_files(sources, {**(columns or {}), "group": group_by}, split, encoding)
+    readings = _read_files(sources, labels, {**(columns or {}), "group": group_by}, split, encoding)
+    files = {name: reading.pairs for name, reading in readings.items()}
     rng = random.Random(settings.seed)
     shares = [settings.validation if weight else 1 for weight in settings.weights]
     training, held_out = hold_out(list(files.values()), shares, rng)
@@ -141,6 +153,8 @@ def train_file(
     learner = learner_for(base, settings, precision, is_resumed=bool(folder.resumed))
     if any(os.path.realpath(output) == os.path.realpath(used) for used in learner.reads):
         raise ValueError(f"{output} is the base model, which is never overwritten")
+    if learning_rate is None:  # A stopped run keeps its rate, whatever the default is today.
+        settings.learning_rate = folder.resumed.get("learning_rate", default_rate(full, learner.is_detector))
     # A release may bring another starter. A run from the last one goes on, with its own copy of that.
     start = folder.resumed["base"] if folder.resumed and settings.starter else learner.digest
     if settings.contrasts:  # A further stage holds out the same sources, but draws other rows and pairs.
@@ -166,26 +180,47 @@ def train_file(
         )
         record = learner.save(folder.draft)
         folder.describe(record)
-        # The figures come from the saved files, by the route that users take.
-        detector = TransformerDetector(
-            folder.draft,
-            max(max_length, _MAX_LENGTH),
-            device,
-            lang,
-            templates=templates,
-            precision="int8" if precision == "int8" else "fp32",
-            progress=progress,
-        )
-        threshold, measured = validate(detector, dict(zip(files, held_out, strict=True)))
+
+        def scores_of(model: Source) -> Scores:
+            """The figures come from the saved files, by the route that users take."""
+            detector = TransformerDetector(
+                model,
+                max(max_length, _MAX_LENGTH),
+                device,
+                lang,
+                templates=templates,
+                precision="int8" if precision == "int8" else "fp32",
+                progress=progress,
+            )
+            return Scores(detector, dict(zip(files, held_out, strict=True)))
+
+        has_base = learner.is_detector and start == learner.digest
+        threshold, measured, gain = validate(scores_of(folder.draft), scores_of(base) if has_base else None)
         figures: dict[str, Any] = {
             "example_f1": measured["example"]["f1"],
             "span_f1": measured["span"]["f1"],
             "training_rows": course.rows,
             "validation_rows": measured["rows"],
             "held_out": measured,
+            "gain": gain,
+            "unlabelled_rows": sum(reading.unlabelled for reading in readings.values()),
+            "failed_rows": sum(reading.failed for reading in readings.values()),
         }
         folder.publish({"threshold": threshold, "validation": figures, "run": run, **record})
     return TrainingResult(threshold, **figures)
+
+
+def label_files(sources: Sequence[Source], labels: Source | Sequence[Source] | None) -> list[Source | None]:
+    """Each source's file of labels, or None where it has a labels column."""
+    files = [] if labels is None else _as_list(labels)
+    if len(files) > len(sources):
+        counts = f"got {len(files)} for {len(sources)}"
+        raise ValueError(f"{option('labels=...')} takes at most one file for each input, {counts}")
+    return [*files, *[None] * (len(sources) - len(files))]
+
+
+def _as_list(files: Source | Sequence[Source]) -> list[Source]:
+    return [files] if isinstance(files, str | os.PathLike) else list(files)
 
 
 def _training_device(asked: str | torch.device | None) -> torch.device:
@@ -198,11 +233,18 @@ def _training_device(asked: str | torch.device | None) -> torch.device:
 
 
 def _read_files(
-    sources: Sequence[Source], roles: Mapping[str, str | None], split: str | None, encoding: str | None
-) -> dict[str, list[Pair]]:
+    sources: Sequence[Source],
+    labels: Source | Sequence[Source] | None,
+    roles: Mapping[str, str | None],
+    split: str | None,
+    encoding: str | None,
+) -> dict[str, Reading]:
     """Each file's pairs, by its name. All files are opened before any is read, so a bad name fails first."""
-    opened = [AnswerFile(source, roles, split, encoding, ("source", "labels")) for source in sources]
-    files = {answers.name: pairs_in(answers) for answers in opened}
+    opened = [
+        open_labelled(source, label_file, roles, split, encoding)
+        for source, label_file in zip(sources, label_files(sources, labels), strict=True)
+    ]
+    files = {answers.name: read_pairs(answers) for answers in opened}
     if len(files) < len(sources):
         raise ValueError("a file is given twice; give it once, with a higher weight")
     return files

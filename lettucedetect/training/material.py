@@ -25,10 +25,24 @@ class Course(NamedTuple):
     rows: int
 
 
-def pairs_in(answers: AnswerFile) -> list[Pair]:
-    """Every row, or one error for all the bad ones."""
-    pairs, errors = [], []
+class Reading(NamedTuple):
+    """A file's labelled rows, and how many others a separate file of labels leaves out, for each cause."""
+
+    pairs: list[Pair]
+    unlabelled: int
+    failed: int
+
+
+def read_pairs(answers: AnswerFile) -> Reading:
+    """Every labelled row, or one error for all the bad ones."""
+    pairs, errors, unlabelled, failed = [], [], 0, []
     for item in answers:
+        if item.is_unlabelled:
+            unlabelled += 1
+            continue
+        if item.has_failed_judge:
+            failed.append(item.row)
+            continue
         try:
             gold = item.gold()
             kind = Judged if gold.is_whole else Pair
@@ -40,7 +54,9 @@ def pairs_in(answers: AnswerFile) -> list[Pair]:
         errors[_SHOWN:] = [f"and {len(errors) - _SHOWN:,} more"]
     if errors:
         raise ValueError("\n  ".join([f"cannot train on {answers.name}:", *errors]))
-    return pairs
+    if failed:
+        checks.warn(RowWarning(f"left out of {answers.name}, since the judge failed on it", failed))
+    return Reading(pairs, unlabelled, len(failed))
 
 
 def digest_of(files: Mapping[str, list[Pair]]) -> str:

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from lettucedetect import checks
 from lettucedetect.wording import option
 
+ENCODER_RATE = 8e-4  # The learning rate of an adapter on a plain encoder.
+DETECTOR_RATE = 2e-4  # That of an adapter on a base that is already a detector, and has much to forget.
+FULL_RATE = 3e-5  # That of all the weights.
+
 
 @dataclass
 class Settings:
@@ -43,6 +47,13 @@ class Settings:
         self.max_length = checks.positive_int("max_length", self.max_length)
         if self.validation == 1 or (self.validation == 0 and all(self.weights)):
             raise ValueError(f"validation must leave rows on both sides, got {self.validation!r}")
+
+
+def default_rate(full: bool, is_detector: bool) -> float:
+    """The learning rate where none is given."""
+    if full:
+        return FULL_RATE
+    return DETECTOR_RATE if is_detector else ENCODER_RATE
 
 
 def checked_weights(weights: Sequence[float] | None, files: int) -> list[float]:

@@ -32,6 +32,7 @@ class Learner:
         saved = checkpoint.DetectorCheckpoint(base, {}, merge=full)
         model, untrained, _ = saved.model(AutoModelForTokenClassification, None)
         checkpoint.check_labels(model)
+        self.is_detector = bool(saved.adapter_folder) or not untrained
         self.read_once = reads_once(model) if read_once is None else read_once
         self.rules = checkpoint.rules_of(model) if rules is None else rules
         if self.read_once and model.config.model_type != "modernbert":
