@@ -197,6 +197,8 @@ def test_what_once_leaked_is_masked(run, name, given, expected):
         ("a.tsv", "cvv\n737\n"),
         ("-", "Cards\nExported by,Jo\nid, cvv, Routing No.,\n1, 737, 021000021,\n\n2, 737\n"),
         ("a.md", "Cards\n\n| id | name | cvv |\n|---|---|---|\n| 1 | x | 737 |\nThe end\n"),
+        ("a.csv", "Setting,Value\nhost,db\ncvv,737\n"),
+        ("a.json", '{"env": [{"name": "CVV", "value": 737}]}'),
         ("a.csv", "Customer,Payment\nname,cvv\nJo,737\n"),
         ("-", "Exported by,Jo\nid,cvv\n1,737\n"),
         ("-", "Cards, May, final\nid;Amount (€);cvv\n1;5;737\n# page two\n2;5;737\n"),

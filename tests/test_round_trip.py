@@ -126,6 +126,12 @@ def test_in_plain_data_no_key_spares_its_value():
     assert build(rules=True).redact_data(message) == expected
 
 
+def test_a_key_is_no_id_and_a_name_beside_a_value_counts():
+    data = [{"role": "user", "id": "AKIAIOSFODNN7EXAMPLE"}, {"name": "DB_PASSWORD", "value": "abc"}]
+    expected = [{"role": "user", "id": "<SECRET>"}, {"name": "DB_PASSWORD", "value": "<SECRET>"}]
+    assert build(rules=True).redact_data(data) == expected
+
+
 def test_keys_numbers_and_tuples():
     data = {"Bob": (1, 2.5, None), "Ada": [4111111111111111], "cvv": 737, 7: '{"cvv": 737, "n": 737}'}
     assert build(rules=True).redact_data(data) == {

@@ -110,6 +110,23 @@ def test_the_list_can_be_extended_and_switched_off():
         (r'{"a": "pay\n4111111111111111\n"}', r'{"a": "pay\n<ACCOUNT_NUMBER>\n"}'),
         ("to ann\u200b@exam\u00adple.com.", "to <PRIVATE_EMAIL>."),
         ("c=4111+1111+1111+1111, 4111  1111\n1111 - 1111", "c=<ACCOUNT_NUMBER>, <ACCOUNT_NUMBER>"),
+        ("password =\u00a0abc", "password =\u00a0<SECRET>"),
+        (
+            "**Password:** abc, `cvv`: 737, **Surname**: Field",
+            "**Password:** <SECRET>, `cvv`: <SECRET>, **Surname**: <PRIVATE_PERSON>",
+        ),
+        (
+            "a:\n  password: |\n    ab\n    cd\n  n: 1",
+            "a:\n  password: |\n    <SECRET>\n    <SECRET>\n  n: 1",
+        ),
+        ("passwords:\r\n- ab\r\nn: 1", "passwords:\r\n- <SECRET>\r\nn: 1"),
+        (
+            "<cvv>\n 737\n</cvv><pwd><![CDATA[a<b]]></pwd>",
+            "<cvv>\n <SECRET>\n</cvv><pwd><![CDATA[<SECRET>]]></pwd>",
+        ),
+        ("{'pwd': ['ab', 'cd'], 'dob': date(1990, 1, 2)}", "{'pwd': <SECRET>, 'dob': <PRIVATE_DATE>}"),
+        ("GET / Cookie: a=1; sid=abc 200", "GET / Cookie: <SECRET> 200"),
+        ("SLACK_TOKEN=abc SMTP_PASS=de PAD_TOKEN=0", "SLACK_TOKEN=<SECRET> SMTP_PASS=<SECRET> PAD_TOKEN=0"),
         ("old-AKIAIOSFODNN7EXAMPLE", "old-<SECRET>"),
         (
             'Rows:\nid,cvv,x\n1,"737",a\n2,738\nDone',
@@ -133,6 +150,7 @@ def test_values_inside_a_line(text, expected):
         "if password == other:",
         "password=${DB_PASSWORD} api_key=*** cvv=",
         'password=""',
+        "if password:\n    log_in()",
         "Send your name, phone, and town\nThanks, Jo",
         "4111\n1111\n1111\n1111",
         "secret_key=hashlib.sha256(seed).hexdigest(),",

@@ -9,18 +9,24 @@ from lettucedetect.redaction.results import Place
 
 _SIGN = re.compile(
     r"""
-      (?<![=!<>:]) (?P<sign> =>|:=|=(?!=)|:(?![:/]) ) [ \t]{0,40}
+      (?<![=!<>:]) (?P<sign> =>|:=|=(?!=)|:(?![:/]) ) (?:\*\*(?=[ ]+[^*\s]))? [ \t]{0,40}
     | (?<![\w-]) --(?P<flag>[\w-]{2,40}) [ ] (?!-)
-    | < (?P<tag>[\w:-]{2,40}) (?:[ ][^<>\n]{0,200})? > (?=[^<\n]*+</)
+    | < (?P<tag>[\w:-]{2,40}) (?:[ ][^<>\n]{0,200})? > (?: \s{0,80} <!\[CDATA\[ | (?=[^<]{0,2000}+</) \s*+ )
     """,
     re.VERBOSE,
 )
 _MAX_NAME_CHARS = 60
-_NAME = re.compile(r"(?<![\w.#-])(?:[\w.#'’-]+ ){0,3}[\w.#-]+(?= ?(?:\\?[\"'])?\]?[ \t]*\Z)")
+_NAME = re.compile(r"(?<![\w.#-])(?:[\w.#'’-]+ ){0,3}[\w.#-]+(?= ?(?:\\?[\"'`]|\*\*)?\]?[ \t]*\Z)")
 _QUOTED = re.compile(
     r"""[bfru]?(?P<quote>\\?["'`])(?P<value>(?:\\.|[^\n])*?)(?:(?P=quote)|$)""", re.MULTILINE
 )
-_ELEMENT = re.compile(r"[^<\n]*")
+_ELEMENT = re.compile(r"[^<]*[^<\s]")
+_CDATA = re.compile(r"(?:(?!\]\]>).)*", re.DOTALL)
+_COOKIES = re.compile(r"[\w.-]+=[^\s;]*(?:; [\w.-]+=[^\s;]*)+")
+# A list of strings and a date, as Python prints them.
+_PRINTED = re.compile(r"""\[(?:'[^'\n]*'(?:, )?)++\]|(?:datetime\.)?date(?:time)?\([\d, ]+\)""")
+_OPENS_A_BLOCK = re.compile(r"(?:[|>][+-]?)?[ \t]*\r?\n")
+_BLOCK_LINE = re.compile(r"(?P<indent>[ \t]*)(?P<dash>- )?(?P<value>[^\r\n]*)\r?\n?")
 _LINE = re.compile(r"[^\r\n]*")
 
 # A secret may hold any punctuation, so it ends only where another field or sentence plainly begins.
@@ -65,12 +71,34 @@ def assigned_values(text: str, keys: SensitiveKeys) -> Iterator[Place]:
         position = sign.end()
         name = sign["flag"] or sign["tag"] or _name_before(text, sign.start())
         label = keys.label_of(name) or keys.label_of(name.rpartition(" ")[2])
-        if not label or _is_code(text, sign, name):
+        if not label:
             continue
-        start, end = _value_after(text, sign, name, label)
-        if start < end and not _NO_VALUE.fullmatch(text[start:end]):
-            yield Place(label, start, end)
-        position = max(position, end)
+        for start, end in _values_after(text, sign, name, label):
+            if start < end and not _NO_VALUE.fullmatch(text[start:end]):
+                yield Place(label, start, end)
+            position = max(position, end)
+
+
+def _values_after(text: str, sign: re.Match[str], name: str, label: str) -> Iterator[tuple[int, int]]:
+    block = _OPENS_A_BLOCK.match(text, sign.end())
+    if block and sign["sign"] == ":" and " " not in name and _opens_a_line(text, sign, name):
+        indent = sign.start() - len(name) - (text.rfind("\n", 0, sign.start()) + 1)
+        yield from _lines_of_block(text, block.end(), indent)
+    elif printed := _PRINTED.match(text, sign.end()):
+        yield printed.span()
+    elif sign[0].endswith("CDATA[") and (content := _CDATA.match(text, sign.end())):
+        yield content.span()
+    elif not _is_code(text, sign, name):
+        yield _value_after(text, sign, name, label)
+
+
+def _lines_of_block(text: str, start: int, indent: int) -> Iterator[tuple[int, int]]:
+    """In YAML, a value can stand in the lines below its name, indented further or as a list."""
+    for line in _BLOCK_LINE.finditer(text, start):
+        depth = len(line["indent"])
+        if not line["value"] or depth < indent or (depth == indent and not line["dash"]):
+            return
+        yield line.span("value")
 
 
 def _name_before(text: str, sign: int) -> str:
@@ -103,7 +131,7 @@ def _value_after(text: str, sign: re.Match[str], name: str, label: str) -> tuple
     elif name.isascii() and " " not in name and _opens_a_line(text, sign, name):
         shapes = [_LINE]  # In a header or in YAML, the value can have spaces.
     else:
-        shapes = [_SECRET]
+        shapes = [_SECRET, _COOKIES]
     values = [match[0] for shape in shapes if (match := shape.match(text, start))]
     return start, start + len(_without_closing_marks(max(values, key=len, default="")))
 

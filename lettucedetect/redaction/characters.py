@@ -38,7 +38,7 @@ def without_symbols(text: str) -> str:
 
 
 def narrowed(text: str) -> str:
-    """Write full-width characters, and the digits of every script, as their ASCII counterparts."""
+    """Write full-width characters, and the digits and spaces of every script, as their ASCII counterparts."""
     if text.isascii():
         return text
     return _DASH_IN_NUMBER.sub("-", _NOT_ASCII.sub(lambda match: _as_ascii(match[0]), text))
@@ -59,6 +59,8 @@ def trimmed(text: str, start: int, end: int) -> tuple[int, int]:
 def _as_ascii(character: str) -> str:
     if character.isdecimal():
         return str(unicodedata.decimal(character))
-    if "！" <= character <= "～" or character == "\u3000":
+    if unicodedata.category(character) == "Zs":
+        return " "
+    if "！" <= character <= "～":
         return unicodedata.normalize("NFKC", character)
     return character

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 
+from lettucedetect.redaction.patterns import is_personal
+
 _ROLE = re.compile("system|developer|user|assistant|tool|function|model|human|ai")
 _PART_TYPE = re.compile(
     r"message|human|ai|system|tool|function|custom|text|refusal|reasoning|(redacted_)?thinking|base64"
@@ -62,7 +64,7 @@ def must_stay(fields: Mapping[Any, Any], key: object, zone: Zone) -> bool:
         return False
     if key == "name":
         return zone is Zone.CALL or _is_about_a_tool(fields)
-    return _is(_ID_KEY, key)
+    return _is(_ID_KEY, key) and not is_personal(fields[key])
 
 
 def reads_as_protocol(text: str, keys: Sequence[str]) -> bool:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 _MAX_DEPTH = 100
 _IDENTIFIER = re.compile(r"[a-z_$@][\w$]*(?:[.-][\w$]+)*", re.ASCII)
 _MAX_PLAIN_DIGITS = 6
+_NAMING_KEYS = {"name", "key", "field", "setting", "parameter", "attribute"}
 
 Builder = Callable[[Iterator[Sequence[Edit]]], Any]  # It takes the edits of its own items from an iterator.
 
@@ -130,6 +131,18 @@ class Data(Generic[T]):
         if key is None or isinstance(key, Real):
             return self._read_whole(key, Item(str(key), (), "number"))
         raise TypeError(f"the data has a {type(key).__name__} as a key at {path_of(keys)}; convert it first")
+
+
+def with_paired_names(items: Iterable[Item]) -> Iterator[Item]:
+    """Give a value the name beside it, as in ``{"name": "password", "value": ...}`` or in such columns."""
+    name = None
+    for item in items:
+        innermost = item.keys[-1].strip().lower() if item.keys else ""
+        if innermost in _NAMING_KEYS:
+            name = item.text
+        elif innermost == "value" and name:
+            item = item._replace(keys=(*item.keys, name))
+        yield item
 
 
 def path_of(keys: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lettucedetect.files.leaves import Leaf
 from lettucedetect.files.rewriting.texts import PIECE
-from lettucedetect.redaction.data import Item
+from lettucedetect.redaction.data import Item, with_paired_names
 from lettucedetect.redaction.results import Entry
 from lettucedetect.redaction.vault import Vault
 
@@ -40,22 +40,23 @@ class FileEntries:
 
     def parts_of(self, leaves: Sequence[Leaf], is_one_record: bool) -> list[Part]:
         """List the entries of the next leaves. Those of one record share the values that are found."""
+        items = [Item(leaf.text, leaf.names, leaf.kind) for leaf in leaves]
         parts = []
-        for index, leaf in enumerate(leaves):
-            keys = (*leaf.names, "private_key") if self._is_line_of_a_key(leaf) else leaf.names
-            for start in range(0, len(leaf.text), _LONGEST_TEXT):
-                text = leaf.text[start : start + _LONGEST_TEXT + _OVERLAP]
-                use_model = Item(text, leaf.names, leaf.kind).needs_the_model
+        for index, item in enumerate(with_paired_names(items) if is_one_record else items):
+            keys = (*item.keys, "private_key") if self._is_line_of_a_key(item) else item.keys
+            use_model = item.needs_the_model
+            for start in range(0, len(item.text), _LONGEST_TEXT):
+                text = item.text[start : start + _LONGEST_TEXT + _OVERLAP]
                 entry = Entry(text, keys, self._vault, self._keep_placeholders, use_model, is_one_record)
                 parts.append(Part(entry, index, start))
         if parts:
             parts[-1] = parts[-1]._replace(entry=parts[-1].entry._replace(is_continued=False))
         return parts
 
-    def _is_line_of_a_key(self, leaf: Leaf) -> bool:
+    def _is_line_of_a_key(self, item: Item) -> bool:
         """In a pipe or a list, each line of a private key is a text, and only the first says what it is."""
         is_inside = self._texts_left_in_key > 0
         self._texts_left_in_key -= 1
-        if marks := _KEY_MARK.findall(leaf.text):
+        if marks := _KEY_MARK.findall(item.text):
             self._texts_left_in_key = _MOST_TEXTS_IN_A_KEY if marks[-1] == "BEGIN" else 0
-        return is_inside and leaf.kind == "text" and bool(_BASE64.search(leaf.text))
+        return is_inside and item.kind == "text" and bool(_BASE64.search(item.text))

@@ -12,7 +12,8 @@ _NAMES = {
     "secret": """
         password passwd pwd passphrase passcode secret secret_key private_key api_key access_key api_token
         access_token refresh_token auth_token id_token session_token bearer_token authorization cookie
-        cvv cvc security_code pin_code security_answer recovery_code otp
+        cvv cvc security_code pin_code security_answer recovery_code otp secret_key_base
+        db_pass user_pass card_pin bot_token github_token csrf_token reset_token
         passwort kennwort mot_de_passe contrasena senha 密码 パスワード
     """,
     "account_number": """
@@ -35,10 +36,13 @@ _NAMES = {
         address_line postcode postal_code zip_code
     """,
 }
-# These count only as the whole name, since pad_token and first_pass hold nothing personal.
+# Since pad_token and first_pass hold nothing personal, these count only as the whole name, or at the end of
+# one in capitals, as an environment variable has.
 _WHOLE_NAMES = {"token": "secret", "pin": "secret", "pass": "secret"}
 # These count even inside a word, as in PGPASSWORD.
 _WORD_ENDINGS = ("password", "passwd", "apikey", "密码")
+
+_NO_CREDENTIAL = re.compile("pad|unk|bos|eos|cls|sep|mask|start|end|special|max|first|second|per")
 
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 _REMARK = re.compile(r"\([^()]*\)|['’](?=s)|[\u0300-\u036f]")
@@ -77,6 +81,9 @@ class SensitiveKeys:
         words = list(words_of(key[-_MAX_KEY_CHARS:])) if self._labels else []
         if len(words) > 1 and _QUESTION.fullmatch(words[0]):  # The value of has_password is yes or no.
             return None
+        is_variable = key.isupper() and len(words) > 1 and not _NO_CREDENTIAL.fullmatch(words[-2])
+        if self._built_in and is_variable and words[-1] in _WHOLE_NAMES:
+            return self._label_of_words(words) or _WHOLE_NAMES[words[-1]]
         while words:
             if label := self._label_of_words(words):
                 return label

@@ -147,3 +147,8 @@ FINDERS: list[tuple[str, Finder]] = [
     ("secret", _url_passwords),
     ("private_phone", _phones),
 ]
+
+
+def is_personal(text: str) -> bool:
+    """Whether all of the text is one value that has a form of its own."""
+    return any((0, len(text)) in find(text) for _, find in FINDERS)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from lettucedetect import checks
 from lettucedetect.outcomes import Outcome
-from lettucedetect.redaction.data import Data, path_of
+from lettucedetect.redaction.data import Data, path_of, with_paired_names
 from lettucedetect.redaction.masking import Masker, OperatorError, edits_of
 from lettucedetect.redaction.placeholders import LITERAL
 from lettucedetect.redaction.recall import with_whole_addresses
@@ -61,7 +61,8 @@ class Pipeline:
         """Redact all the texts of some data, each with the values that were found in the others."""
         data = Data(value)
         entries = [
-            Entry(item.text, item.keys, vault, keep_placeholders, item.needs_the_model) for item in data.items
+            Entry(item.text, item.keys, vault, keep_placeholders, item.needs_the_model)
+            for item in with_paired_names(data.items)
         ]
         findings = self._find(entries, once_per_text=True)
         _raise_failures(entries, findings)

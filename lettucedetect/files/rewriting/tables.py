@@ -64,7 +64,7 @@ def rows_amid_prose(lines: Iterator[str], layout: Layout) -> Iterator[Record | L
         else:
             is_after_prose = False
             yield _record(row, _cells(row, layout, _possible_names(columns, len(row.cells))))
-            if row.line == header_line + 1 and _is_second_header(row):
+            if row.line == header_line + 1 and _is_second_header(row, columns):
                 columns = _with_names(columns, row.cells)
 
 
@@ -113,7 +113,7 @@ def _every_cell(rows: Iterator[Row], layout: Layout, width: int) -> Iterator[Rec
             if _reads_as_header(row.cells, width):
                 header, header_at = row, rows_taken
                 del columns[len(row.cells) :]  # A title may have had more cells.
-        elif header and rows_taken == header_at + 1 and _is_second_header(row):
+        elif header and rows_taken == header_at + 1 and _is_second_header(row, columns):
             columns = _with_names(columns, row.cells)
 
 
@@ -122,8 +122,10 @@ def _with_names(columns: Sequence[Trail], cells: Sequence[str]) -> list[Trail]:
     return [(*above, *name) for above, name in zip_longest(columns, names, fillvalue=())]
 
 
-def _is_second_header(row: Row) -> bool:
-    """A header can have two rows, and a title can pass for its first."""
+def _is_second_header(row: Row, columns: Sequence[Trail]) -> bool:
+    """A header can have two rows, and a title can pass for its first. A list of settings has one."""
+    if any(name.strip().lower() == "value" for name in chain(*columns)):
+        return False
     return all(delimited.is_column_name(cell) for cell in row.cells if cell.strip())
 
 
