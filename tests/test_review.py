@@ -180,3 +180,23 @@ def test_a_review_holds_the_sources_that_the_model_read(report, show, cli, loade
 
     reviewed = read_by_the_model("review.jsonl")
     assert (len(reviewed), reviewed <= read_by_the_model("in.jsonl")) == (3, True)
+
+
+def test_a_review_labels_the_csv_that_was_scored_even_after_a_second_review(report, show, cli, tmp_path):
+    logs = tmp_path / "logs.csv"
+    logs.write_bytes('context,answer\r\nsky,blue\r\nsky,"😀 hi\r\n\r\nis red"\r\n'.encode())
+    page = show(report(logs))
+    press(page, "j a")
+    download(page, tmp_path)
+    cli("evaluate", "review.jsonl", "--report", "again.html")
+    page = show(tmp_path / "again.html")
+    press(page, "j a m End ArrowLeft Enter")
+    (line,) = download(page, tmp_path)
+    assert (line["row"], quotes(line)) == (1, ["is", "red"])
+
+    done = cli("evaluate", "logs.csv", "--labels", "review.jsonl", "--json", "--report", "labelled.html")
+    figures = json.loads(done.out)
+    assert (figures["rows"], figures["unlabelled"], figures["span"]["recall"]) == (1, 1, 0.6)
+    page = show(tmp_path / "labelled.html")
+    assert page.locator("article .gold").all_inner_texts() == ["is", "red"]
+    assert "1 row with no labels" in page.inner_text("#notices")

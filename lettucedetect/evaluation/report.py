@@ -52,7 +52,7 @@ class Report:
             "passages": [
                 (number, self._texts.setdefault(text, len(self._texts))) for number, text in passages
             ],
-            "sentences": [_shown_sentence(sentence, passages) for sentence in result.get("sentences", [])],
+            "sentences": shown_sentences(item, result),
         }
         if item.id is not None:
             row["id"] = str(item.id)  # JavaScript would round a long number.
@@ -83,8 +83,7 @@ def _sources_of(item: Item) -> tuple[str | None, Passages, str | None]:
     A row that can't be read has neither, and gives what text there is.
     """
     if "prompt" not in item.values and "context" not in item.values:
-        question = item.values.get("question")
-        return None, [], question if isinstance(question, str) else None
+        return None, [], item.question
     try:
         source = item.example(sys.maxsize).source
     except (TypeError, ValueError):
@@ -112,9 +111,18 @@ def _labels_of(item: Item) -> dict[str, Any]:
 
 def _review_key(item: Item) -> str:
     """The fields that name the row in a review's file. As JSON text, an id comes back exactly as it was."""
-    fields = {"review": _REVIEW_FORMAT, "row": item.row, "id": item.id, "group": item.given_group}
+    row = item.row if item.reviewed_row is None else item.reviewed_row  # A review can be reviewed again.
+    fields = {"review": _REVIEW_FORMAT, "row": row, "id": item.id, "group": item.given_group}
     named = {name: value for name, value in fields.items() if value is not None}
     return json.dumps(named, default=str, separators=(",", ":"))
+
+
+def shown_sentences(item: Item, result: Result) -> list[dict[str, Any]]:
+    """A result's sentences as a page shows them, with the field or the record that their evidence is from."""
+    if "sentences" not in result:
+        return []
+    _, passages, _ = _sources_of(item)
+    return [_shown_sentence(sentence, passages) for sentence in result["sentences"]]
 
 
 def _shown_sentence(sentence: Sentence, passages: Passages) -> dict[str, Any]:
@@ -153,11 +161,10 @@ def _worst_first(named: tuple[str, Summary]) -> tuple[bool, float, int, str]:
 def _accuracy_of(evaluation: Evaluation) -> dict[str, Any]:
     """Precision and recall with their intervals, each None where it is not defined, and their curve."""
     figures = evaluation.to_json()
-    labelled, flagged = evaluation.table[:, :2].T
     accuracy = {"rows": figures["rows"]}
-    for name, is_defined in ("precision", flagged.any()), ("recall", labelled.any()):
-        figure = {"value": figures["example"][name], "interval": figures["intervals"]["example"][name]}
-        accuracy[name] = figure if is_defined else None
+    for name in "precision", "recall":
+        value, interval = figures["example"][name], figures["intervals"]["example"][name]
+        accuracy[name] = None if value is None else {"value": value, "interval": interval}
     curve = curve_of(evaluation)
     points = list(zip(curve.precision.round(4).tolist(), curve.recall.round(4).tolist(), strict=True))
     step = len(points) // _CURVE_POINTS + 1

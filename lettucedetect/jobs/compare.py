@@ -10,7 +10,7 @@ from typing import Any
 from lettucedetect import checks
 from lettucedetect.evaluation.comparison import Comparison, Pair, check_alike, compare
 from lettucedetect.evaluation.pairing import Run, pair_up
-from lettucedetect.evaluation.report import check_report, described, write_page
+from lettucedetect.evaluation.report import check_report, described, shown_sentences, write_page
 from lettucedetect.files.labelling import LabelFile, protect_labels
 from lettucedetect.files.streams import Source
 from lettucedetect.schema import Result
@@ -102,7 +102,7 @@ def _page_rows(old: Run, new: Run, pairs: Sequence[Pair]) -> list[dict[str, Any]
     after = _sides(new, [pair.new for pair in pairs])
     rows = []
     for pair, old_side, new_side in zip(pairs, before, after, strict=True):
-        row = {"name": pair.name, "move": pair.move, "old": old_side, "new": new_side}
+        row = {"name": str(pair.name), "move": pair.move, "old": old_side, "new": new_side}
         if pair.gold is not None:
             row["labelled"] = bool(pair.gold.spans)
             old_side["gold"] = new_side["gold"] = [] if pair.gold.is_whole else pair.gold.spans
@@ -115,7 +115,12 @@ def _sides(run: Run, results: Sequence[Result]) -> list[dict[str, Any]]:
     if run.items:
         items = [run.items[result["row"]] for result in results]
         return [
-            {**result, "answer": item.answer, "question": item.question, "partial": False}
+            {
+                **result,
+                "answer": item.answer,
+                "question": item.question,
+                "sentences": shown_sentences(item, result),
+            }
             for result, item in zip(results, items, strict=True)
         ]
     if not all("sentences" in result for result in results):
