@@ -28,6 +28,8 @@ PLAIN = {
     "benchmarks/clean_lines.py rows.jsonl --model dslim/bert-base-NER": "| rows.jsonl |",
     "benchmarks/rules.py --rows 1": "right figures that the rules clear: 100.0%",
     "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',
+    f"benchmarks/few_rows.py starter {ROOT}/recipe/everyday.jsonl --others rows.jsonl --sizes 12 "
+    "--settings 2e-4:1 --test-rows 8": "| 12 | 0.0002 | 1 | too few rows |",
     "benchmarks/gate.py --trials 2 --label-trials 1": "With labels, from AUROC 0.9 to 0.75",
 }
 ON_RAY = {
