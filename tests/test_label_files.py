@@ -171,3 +171,28 @@ def test_compare_takes_a_judge_or_a_review_even_if_the_input_is_gone(cli, judged
     Path("logs.jsonl").unlink()
     assert [compare_runs("old", "new", labels=name) for name in ("judged.jsonl", "review.jsonl")] == expected
     assert "different rows" in cli("compare", "old", "other", "--labels", "review.jsonl").err
+
+
+def test_the_report_shows_a_judges_labels_and_its_failures(cli, judged):
+    cli("evaluate", *judged, "--report", "r.html")
+    rows = page_data("r.html")["rows"]
+    assert [row.get("labelled") for row in rows] == [True, False, True, False, None, False]
+    assert "the judge failed" in rows[4]["bad_labels"]
+
+
+def test_piped_answers_take_labels_too(evaluate, monkeypatch):
+    write_rows("review.jsonl", review_of(LOGS))
+    expected = evaluate(write_rows("logs.jsonl", LOGS), "--labels", "review.jsonl")
+    with open("logs.jsonl") as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        assert evaluate("-", "--labels", "review.jsonl") == expected
+
+
+def test_a_review_without_ids_labels_the_logs_and_also_itself(cli):
+    write_rows("logs.jsonl", WITHOUT_IDS)
+    write_rows("review.jsonl", review_of(WITHOUT_IDS))
+    for scored in "logs.jsonl", "review.jsonl":
+        for name, threshold in ("old", 0.5), ("new", 0.3):
+            cli("score", scored, "-o", name, "--threshold", threshold, "--overwrite")
+        recall = compare_runs("old", "new", labels="review.jsonl").accuracy["example"]["recall"]
+        assert (recall["old"], recall["new"]) == (0.5, 1)

@@ -77,6 +77,7 @@ class LabelFile:
         columns: For labelled rows, column names by role in place of the usual ones.
         split: For labelled rows, which split or sheet.
         encoding: For labelled rows, that of a text file.
+        is_input: The answers to label are this very file's, so a review's rows count from its first line.
     """
 
     def __init__(
@@ -85,6 +86,7 @@ class LabelFile:
         columns: Mapping[str, str | None] | None = None,
         split: str | None = None,
         encoding: str | None = None,
+        is_input: bool = False,
     ) -> None:
         self.name = name_of(source)
         self.lacks_answers = False  # Results don't hold their answers, and their input may be gone.
@@ -92,7 +94,7 @@ class LabelFile:
         if _holds_results(source):
             entries = self._read_results(source)
         else:
-            entries = self._read_rows(AnswerFile(source, columns, split, encoding, ("labels",)))
+            entries = self._read_rows(AnswerFile(source, columns, split, encoding, ("labels",)), is_input)
         self._entries = self._without_repeats(entries)
 
     def match(self, rows: Iterable[Identity], name: str, digest: str | None) -> Iterator[Label]:
@@ -172,13 +174,13 @@ class LabelFile:
             else:
                 yield _Entry(identity, Gold([(span["start"], span["end"]) for span in result["spans"]]))
 
-    def _read_rows(self, answers: AnswerFile) -> Iterator[_Entry]:
+    def _read_rows(self, answers: AnswerFile, is_input: bool) -> Iterator[_Entry]:
         for item in answers:
             if item.error or item.answer is None:
                 cause = item.error or f"{item.name} has no answer"
                 raise ValueError(f"cannot read the labels in {self.name}: {cause}")
             identity = Identity.of_item(item)
-            if item.reviewed_row is not None:
+            if item.reviewed_row is not None and not is_input:
                 identity = identity._replace(row=item.reviewed_row)
             if is_empty(item.values.get("labels")):
                 yield _Entry(identity, None)

@@ -93,8 +93,8 @@ def _open_labels(labels: Source, columns: Mapping[str, str], run: Run) -> LabelF
     """The scored file may hold the labels itself. It is then read as it was for scoring."""
     if Path(labels).name != Path(run.input.get("name", "")).name:
         return LabelFile(labels, columns)
-    scored_columns = run.input.get("columns", {})
-    return LabelFile(labels, {**scored_columns, **columns}, run.input.get("split"), run.input.get("encoding"))
+    roles = {**run.input.get("columns", {}), **columns}
+    return LabelFile(labels, roles, run.input.get("split"), run.input.get("encoding"), is_input=True)
 
 
 def _page_rows(old: Run, new: Run, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
