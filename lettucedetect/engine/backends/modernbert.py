@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from lettucedetect.engine.backends import Batch
-from lettucedetect.engine.backends.modernbert_layers import Int8Layer, Layer, Rotation, norm
+from lettucedetect.engine.backends.modernbert_layers import AnyLayer, Int8Layer, Layer, Rotation, norm
 from lettucedetect.engine.devices import upload
+from lettucedetect.engine.kernels import cpu
 from lettucedetect.engine.kernels.attention import attention_for
 from lettucedetect.engine.kernels.lanes import map_pieces
 from lettucedetect.engine.kernels.linear import Linear, linear_of
@@ -33,10 +34,9 @@ class ModernBert:
     ) -> None:
         self.model, self.encoder, self.config = model, model.base_model, model.config
         self.reach = {"full_attention": None, "sliding_attention": self.config.local_attention // 2}
-        self.layers: Sequence[Layer | Int8Layer] = [
-            Int8Layer(layer, is_first=not depth) if int8 else Layer(layer, linear)
-            for depth, layer in enumerate(self.encoder.layers)
-        ]
+        self.layers: Sequence[AnyLayer] = (
+            _int8_layers(self.encoder) if int8 else [Layer(layer, linear) for layer in self.encoder.layers]
+        )
 
     def run(self, batch: Batch) -> Tensor:
         rows = [row for row in batch.rows if row.keep]
@@ -86,6 +86,25 @@ class ModernBert:
         final_norm = self.encoder.final_norm
         hidden = norm(final_norm, hidden).to(final_norm.weight.dtype)
         return hidden if self.encoder is self.model else self.model.classifier(self.model.head(hidden))
+
+
+def _int8_layers(encoder: Any) -> list[AnyLayer]:
+    """The compiled kernels where they fit the CPU and the model, and otherwise torch's operations."""
+    config = encoder.config
+    can_compile = (
+        cpu.has("avx512_vnni")
+        and not cpu.has("amx_int8")  # oneDNN's products are faster there.
+        and encoder.layers[0].attn.head_dim == 64
+        and config.intermediate_size % 64 == 0
+        and config.hidden_activation == "gelu"
+        and not (config.attention_bias or config.mlp_bias or config.norm_bias)
+        and all(weight.sum().isfinite() for weight in encoder.layers.parameters())  # Integers would hide NaN.
+    )
+    if not can_compile:
+        return [Int8Layer(layer, is_first=not depth) for depth, layer in enumerate(encoder.layers)]
+    from lettucedetect.engine.compiled.layer import CompiledLayer  # Numba is slow to import.
+
+    return [CompiledLayer(layer, is_first=not depth) for depth, layer in enumerate(encoder.layers)]
 
 
 def _runs(row: Row) -> list[NDArray[np.int64]]:

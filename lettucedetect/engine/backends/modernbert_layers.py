@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import Protocol
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers.models.modernbert.modeling_modernbert import ModernBertEncoderLayer
 
@@ -27,6 +30,12 @@ class Rotation:
     def turns(self) -> Tensor:
         return torch.complex(self.cos.chunk(2, -1)[0].float(), self.sin.float())
 
+    @cached_property
+    def arrays(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The factors of a head and of its swapped halves, each (tokens, head size)."""
+        sin = self.sin[:, 0, 0].numpy()
+        return np.ascontiguousarray(self.cos[:, 0, 0].numpy()), np.concatenate([-sin, sin], 1)
+
 
 def norm(module: nn.Module, hidden: Tensor) -> Tensor:
     """Normalise before rounding: a few channels of the residual sum are too large for half precision."""
@@ -36,20 +45,32 @@ def norm(module: nn.Module, hidden: Tensor) -> Tensor:
     return F.layer_norm(hidden, module.normalized_shape, module.weight.to(hidden.dtype), bias, module.eps)
 
 
+class AnyLayer(Protocol):
+    """What a back end asks of a layer. ``attention_dtype`` is that of its queries, keys and values."""
+
+    attention_dtype: torch.dtype
+
+    def project(self, hidden: Tensor, rotation: Rotation) -> tuple[Tensor, ...]:
+        """The queries, keys and values, each (tokens, heads, head size)."""
+
+    def finish(self, hidden: Tensor, attended: Tensor, lengths: Sequence[int]) -> Tensor:
+        """The residual sum after attention's output and the MLP."""
+
+
 class Layer:
+    """In the weights' own floating-point format."""
+
     def __init__(self, layer: ModernBertEncoderLayer, linear: Callable[[nn.Linear], Linear]) -> None:
         self.layer, self.attention_dtype = layer, layer.mlp_norm.weight.dtype
         modules = layer.attn.Wqkv, layer.attn.Wo, layer.mlp.Wi, layer.mlp.Wo
         self.qkv, self.out, self.up, self.down = map(linear, modules)
 
     def project(self, hidden: Tensor, rotation: Rotation) -> tuple[Tensor, ...]:
-        """The queries, keys and values, each (tokens, heads, head size)."""
         qkv = self.qkv(norm(self.layer.attn_norm, hidden).to(self.attention_dtype))
         qkv = qkv.view(len(hidden), 3, -1, self.layer.attn.head_dim)
         return *rotate_halves(qkv[:, :2], rotation.cos, rotation.sin).unbind(1), qkv[:, 2]
 
     def finish(self, hidden: Tensor, attended: Tensor, lengths: Sequence[int]) -> Tensor:
-        """The residual sum after attention's output and the MLP."""
         return _in_slices(self._finish, hidden, attended, lengths)
 
     def _finish(self, hidden: Tensor, attended: Tensor, lengths: Sequence[int]) -> Tensor:

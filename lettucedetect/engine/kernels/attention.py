@@ -31,6 +31,10 @@ def attention_for(
     wanted = [range(length) for length in lengths] if queries is None else queries
     if reach is not None and reach >= max(lengths) - 1:
         reach = None
+    if like.dtype == torch.int16:
+        from lettucedetect.engine.compiled.attention import IntegerAttention  # Numba is slow to import.
+
+        return IntegerAttention(lengths, wanted, reach)
     if like.is_cpu and len(lengths) > 1 and not torch.is_grad_enabled():
         return RowByRow(lengths, queries, reach, like)
     if (reach is None or queries is None) and (kernel := varlen.kernel_for(like, reach)):

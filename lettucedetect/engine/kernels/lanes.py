@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 import torch
@@ -63,6 +64,23 @@ def for_each(work: Callable[[int], object], costs: Sequence[int], device: torch.
             work(index)
 
 
+def share(work: Callable[[int, int], object], count: int, least: int = 1) -> None:
+    """Cut ``range(count)`` into a part for each of this lane's threads, and call ``work(start, stop)`` on each.
+
+    It is for work that lets go of Python's lock and has no threads of its own. A part has ``least`` or more.
+    """
+    threads = min(torch.get_num_threads(), count // least)
+    if threads <= 1:
+        work(0, count)
+        return
+    release_helpers()  # They spin for a while after each of torch's operations.
+    cuts = [count * part // threads for part in range(threads + 1)]
+    others = [_sharers(os.getpid()).submit(work, start, stop) for start, stop in pairwise(cuts[1:])]
+    work(0, cuts[1])
+    for other in others:
+        other.result()
+
+
 def release_helpers() -> None:
     """End this thread's OpenMP helpers. They start again when it needs them.
 
@@ -71,8 +89,19 @@ def release_helpers() -> None:
     """
     if threading.get_native_id() == os.getpid() != _IMPORTED_BY:
         return  # A fork's first thread would wait for ever for helpers that stayed in the parent.
-    if sys.platform == "linux" and (pause := getattr(ctypes.CDLL(None), "omp_pause_resource_all", None)):
+    if pause := _openmp_pause():
         pause(_SOFT_PAUSE)
+
+
+@cache
+def _openmp_pause() -> Callable[[int], int] | None:
+    return getattr(ctypes.CDLL(None), "omp_pause_resource_all", None) if sys.platform == "linux" else None
+
+
+@cache
+def _sharers(process: int) -> ThreadPoolExecutor:
+    """Threads that start as they are needed. A forked ``process`` has to start its own."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="lettucedetect")
 
 
 def _deal(lengths: Sequence[int], threads: int) -> list[list[int]]:

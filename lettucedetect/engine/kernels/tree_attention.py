@@ -22,7 +22,7 @@ class TreeAttention:
     """
 
     def __init__(self, nodes: Sequence[Node], reach: int | None, like: Tensor) -> None:
-        if like.is_cpu:
+        if like.is_cpu and like.is_floating_point():
             # A call for each part keeps its keys in cache, and its last bits the same in any company.
             groups = [[node] for node in nodes]
         else:
@@ -50,7 +50,7 @@ class _Group:
         self.queries = sum(map(len, asking))
         self._seen = [part for parts in seen for part in parts]
         self._unasked = 0
-        if reach is not None and len(nodes) == 1 and self.queries >= _LONG_BRANCH:
+        if like.is_floating_point() and reach is not None and len(nodes) == 1 and self.queries >= _LONG_BRANCH:
             self._unasked = asking[0].start
         asks_all = self._unasked + self.queries == sum(lengths)
         self._attention: Attention = attention_for(lengths, None if asks_all else asking, reach, like)
