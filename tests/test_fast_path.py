@@ -10,8 +10,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import BertConfig, BertForTokenClassification
 
 from lettucedetect import TransformerDetector
+from lettucedetect.engine.backends import Batch
 from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.rows import encoder_for
 from tests.fakes import DEVICES, TOKENIZER, probs, save, tiny_model, words
@@ -188,3 +190,15 @@ def test_the_forward_never_reads_a_value_back_from_the_device():
     model, encoder = tiny_model().to("meta"), encoder_for(TOKENIZER)
     rows = [encoder.pair(ids, ids[:3], range(4)) for ids in encoder.ids([words(300), words(5)])]
     assert ModernBert(model).outputs(rows).shape == (8, 2)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("auto", 0.05)])
+def test_bert_gives_the_stock_results_with_no_padded_call(detect, mocker, precision, tolerance):
+    sizes = {"vocab_size": 300, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2}
+    model = tiny_model(BertForTokenClassification, BertConfig(**sizes, num_attention_heads=2))
+    pairs = [words(length, length) for length in (300, 7, 60)], [words(length) for length in (40, 1, 9)]
+    stock = probs(detect(model, fast=False).predict_prompt_batch(*pairs))
+    padded = mocker.spy(Batch, "padded")
+    tuned = probs(detect(model, precision=precision).predict_prompt_batch(*pairs))
+    assert tuned == pytest.approx(stock, abs=tolerance)
+    assert not padded.called

@@ -7,7 +7,7 @@ import lettucedetect
 
 LAYERS = [
     {"schema", "wording"},
-    {"checks", "exports", "messages"},
+    {"checks", "messages"},
     {"passages"},
     {"prompts", "inputs", "outcomes"},
     {"engine", "files", "sentences"},
@@ -25,12 +25,12 @@ def test_a_layer_imports_only_itself_and_lower_ones():
     height = {name: at for at, names in enumerate(LAYERS) for name in names}
     root, upward = Path(lettucedetect.__file__).parent, []
     for path in root.rglob("*.py"):
-        own = path.relative_to(root).parts[0].removesuffix(".py")
+        package = path.relative_to(root).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("lettucedetect"):
                 used = {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names} - {
-                    own,
+                    package,
                     "__version__",
                 }
-                upward += [(path.name, name) for name in used if height[name] >= height[own]]
+                upward += [(path.name, name) for name in used if height[name] >= height[package]]
     assert upward == []

@@ -54,7 +54,7 @@ class TaxonomyTyper(EngineOwner):
         # Its weights stay in fp32, since results name the head by a digest of those.
         with loading.known_keywords(kwargs, type(self)):
             loaded = replace(engine, precision="fp32").load(saved, AutoModel)
-            self._own(replace(engine, device=loaded.device).adopt(loaded.model))
+            self._take_engine(replace(engine, device=loaded.device).adopt(loaded.model))
         if checkpoint.is_published(model_path) and not (categories and subcategories):
             warning = checkpoint.OTHER_WORDING.format(
                 model_path, "label descriptions", option("include_taxonomy=...")

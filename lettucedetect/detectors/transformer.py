@@ -116,7 +116,7 @@ class TransformerDetector(EngineOwner, Pipeline):
         saved = checkpoint.DetectorCheckpoint(model_path, kwargs)
         with loading.known_keywords(kwargs, type(self)):
             loader = AutoModelForTokenClassification
-            self._own(engine.load(saved, loader) if model is None else engine.adopt(model))
+            self._take_engine(engine.load(saved, loader) if model is None else engine.adopt(model))
         self._expects_old_wording = model is None and checkpoint.is_published(model_path)
         checkpoint.check_labels(self.model)
         self.tokenizer = saved.tokenizer(AutoTokenizer) if tokenizer is None else tokenizer

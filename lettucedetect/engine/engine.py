@@ -159,7 +159,8 @@ class Engine:
             return wanted
         if not isinstance(self.model, PreTrainedModel):
             return wanted._replace(precision="fp32")
-        has_int8 = bool(wanted.tuned(self.model)) and not models.Look(self.model).is_watched
+        in_int8 = wanted._replace(precision="int8")
+        has_int8 = bool(in_int8.tuned(self.model)) and not models.Look(self.model).is_watched
         return wanted._replace(precision=precision.fastest(self.device, has_int8))
 
     def _choice(self) -> Choice:
@@ -234,7 +235,7 @@ def _prepare_stand_in(model: Any, wanted: Wanted) -> None:
 class EngineOwner:
     """Shows an engine's settings as plain attributes, which users assign and patch. Each call reads them."""
 
-    def _own(self, engine: Engine) -> None:
+    def _take_engine(self, engine: Engine) -> None:
         self._prepared = engine
         self.model, self.device, self.precision = engine.model, engine.device, engine.precision
         self.batch_size, self.max_batch_tokens = engine.batch_size, engine.max_batch_tokens

@@ -12,8 +12,6 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
-# A model, a part of one, a wrapper or a spy. transformers finds a model's attributes at run time.
-Model = Any
 Dtypes = Callable[[str, torch.dtype], torch.dtype]  # From a weight's name and dtype to the dtype it runs in.
 
 READ_ONCE = "read_once"  # In a model's config, since it is a property of the weights.

@@ -144,7 +144,7 @@ class Redactor(EngineOwner, Generic[ResultT]):
 
         with loading.known_keywords(kwargs, type(self)):
             loaded = load_tagger(model, tokenizer, engine, kwargs)
-        self._own(loaded.engine)
+        self._take_engine(loaded.engine)
         self.tokenizer = loaded.tokenizer
         self.context_window_length = int(context_window_length or default_window(loaded.engine))
         if viterbi_calibration_path is None and loaded.checkpoint and isinstance(self.model, PreTrainedModel):

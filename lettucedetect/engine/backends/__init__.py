@@ -1,6 +1,6 @@
 """A back end turns one batch into outputs. The engine calls it, and training does for gradients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,7 +8,11 @@ import torch
 from torch import Tensor
 
 from lettucedetect.engine.devices import upload
+from lettucedetect.engine.kernels.lanes import map_pieces
 from lettucedetect.engine.rows import Row
+
+# Short rows are packed to this size on a CPU: enough for full-speed matrix products, and still in cache.
+PIECE_TOKENS = 1024
 
 
 class Batch(NamedTuple):
@@ -36,3 +40,12 @@ class Batch(NamedTuple):
 class Backend(Protocol):
     def run(self, batch: Batch) -> Tensor:
         """The kept tokens' outputs, end to end: (kept tokens, width)."""
+
+
+def outputs_in_pieces(outputs: Callable[[list[Row]], Tensor], rows: Sequence[Row]) -> Tensor:
+    """What ``outputs(rows)`` gives, from pieces of the rows that are spread over the CPU's cores."""
+    pieces = map_pieces(lambda piece: outputs([rows[at] for at in piece]), list(map(len, rows)), PIECE_TOKENS)
+    by_row: dict[int, Tensor] = {}
+    for piece, output in pieces:
+        by_row.update(zip(piece, output.split([len(rows[at].keep) for at in piece]), strict=True))
+    return torch.cat([by_row[at] for at in range(len(rows))])

@@ -8,7 +8,7 @@ import torch
 from transformers import PreTrainedModel
 
 from lettucedetect.engine import models
-from lettucedetect.engine.backends import Backend, modernbert, privacy_filter
+from lettucedetect.engine.backends import Backend, bert, modernbert, privacy_filter
 from lettucedetect.engine.backends.padded import Padded
 from lettucedetect.engine.backends.read_once import ReadOnce
 from lettucedetect.engine.precision import DTYPES
@@ -37,6 +37,9 @@ class Wanted(NamedTuple):
         """The back end that knows this architecture, unless the stock code was asked for."""
         if not self.fast or self.attention == "eager" or not isinstance(model, PreTrainedModel):
             return None
+        if type(model).__name__ == bert.ARCHITECTURE:
+            fits = self.device.type == "cpu" and self.precision != "int8" and not model.config.is_decoder
+            return bert.Bert if fits else None
         if is_privacy_filter(model):
             kind: Callable[[Any, bool], Backend] = privacy_filter.PrivacyFilter
             ropes = [model.config.rope_parameters]

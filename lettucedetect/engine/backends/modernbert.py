@@ -12,18 +12,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from lettucedetect.engine.backends import Batch
+from lettucedetect.engine.backends import Batch, outputs_in_pieces
 from lettucedetect.engine.backends.modernbert_layers import AnyLayer, Int8Layer, Layer, Rotation, norm
 from lettucedetect.engine.devices import upload
 from lettucedetect.engine.kernels import cpu
 from lettucedetect.engine.kernels.attention import attention_for
-from lettucedetect.engine.kernels.lanes import map_pieces
 from lettucedetect.engine.kernels.linear import Linear, linear_of
 from lettucedetect.engine.rows import Ints, Row, kept_positions
 
 ARCHITECTURES = {"ModernBertModel": "last_hidden_state", "ModernBertForTokenClassification": "logits"}
-# Short rows are packed to this size on a CPU: enough for full-speed matrix products, and still in cache.
-PIECE_TOKENS = 1024
 
 
 class ModernBert:
@@ -40,14 +37,7 @@ class ModernBert:
 
     def run(self, batch: Batch) -> Tensor:
         rows = [row for row in batch.rows if row.keep]
-        if batch.device.type != "cpu":
-            return self.outputs(rows)
-        found: dict[int, Tensor] = {}
-        for piece, output in map_pieces(
-            lambda piece: self.outputs([rows[at] for at in piece]), list(map(len, rows)), PIECE_TOKENS
-        ):
-            found.update(zip(piece, output.split([len(rows[at].keep) for at in piece]), strict=True))
-        return torch.cat([found[at] for at in range(len(rows))])
+        return outputs_in_pieces(self.outputs, rows) if batch.device.type == "cpu" else self.outputs(rows)
 
     def outputs(self, rows: Sequence[Row]) -> Tensor:
         """The kept tokens' logits, or a bare encoder's last hidden states."""
@@ -92,7 +82,7 @@ def _int8_layers(encoder: Any) -> list[AnyLayer]:
     """The compiled kernels where they fit the CPU and the model, and otherwise torch's operations."""
     config = encoder.config
     can_compile = (
-        cpu.has("avx512_vnni")
+        cpu.has_compiler("avx512_vnni")
         and not cpu.has("amx_int8")  # oneDNN's products are faster there.
         and encoder.layers[0].attn.head_dim == 64
         and config.intermediate_size % 64 == 0

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lettucedetect.engine.backends import Batch
-from lettucedetect.engine.backends.modernbert import PIECE_TOKENS, ModernBert
+from lettucedetect.engine.backends import PIECE_TOKENS, Batch
+from lettucedetect.engine.backends.modernbert import ModernBert
 from lettucedetect.engine.devices import upload
 from lettucedetect.engine.kernels.lanes import map_pieces
 from lettucedetect.engine.kernels.tree_attention import TreeAttention

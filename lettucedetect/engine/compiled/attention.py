@@ -71,7 +71,7 @@ class IntegerAttention:
         return torch.from_numpy(output)
 
     def _room(self) -> _Head:
-        width, short = self._width, torch.int16
+        width, short = self._width, np.int16
         return _Head(
             keys=empty(width // 2, 2 * LANES, short),
             values=empty(width // 2, 2 * LANES, short),
@@ -85,7 +85,15 @@ class IntegerAttention:
 
 @kernel
 def _attend(
-    query: Array, key: Array, value: Array, rows: Array, reach: int, first: int, stop: int, room: _Head, out: Array
+    query: Array,
+    key: Array,
+    value: Array,
+    rows: Array,
+    reach: int,
+    first: int,
+    stop: int,
+    room: _Head,
+    out: Array,
 ) -> None:
     """Heads ``first`` to ``stop``. ``rows`` has each row's keys, its first query's place and its queries."""
     query_scales = query.view(np.float32)

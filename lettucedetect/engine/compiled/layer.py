@@ -42,14 +42,14 @@ from lettucedetect.engine.compiled.vectors import (
 )
 from lettucedetect.engine.kernels.lanes import share
 
-_TILE = 144  # The most tokens that go through the weights together. They stay in the second-level cache.
+_TILE = 192  # The most tokens that go through the weights together. They stay in the second-level cache.
 # A token whose largest activation is this many times the usual one is an attention sink. All tokens attend
 # to the few sinks, so an error in one would spread everywhere. Theirs is a 16-bit product.
 _MASSIVE = 50
 
 
 class CompiledLayer:
-    """Has the calls of `Layer`. Every later layer magnifies the first attention's error, so it has 16 bits."""
+    """Every later layer magnifies the error of the first one's attention, so that has 16-bit products."""
 
     attention_dtype = torch.int16
 
@@ -59,7 +59,10 @@ class CompiledLayer:
         # Each panel of values is followed by that of their gates.
         up = mlp.Wi.weight.unflatten(0, (2, -1, LANES)).transpose(0, 1).flatten(0, 2)
         self._up = packed(up, torch.int8)
-        self._down, self._down_for_sinks = packed(mlp.Wo.weight, torch.int8), packed(mlp.Wo.weight, torch.int16)
+        self._down, self._down_for_sinks = (
+            packed(mlp.Wo.weight, torch.int8),
+            packed(mlp.Wo.weight, torch.int16),
+        )
         self._attn_gains, self._mlp_gains = _gains(layer.attn_norm), _gains(layer.mlp_norm)
         self._epsilon = layer.mlp_norm.eps
         values, gates = (mlp.Wi.weight * layer.mlp_norm.weight).norm(dim=1).chunk(2)
@@ -69,7 +72,7 @@ class CompiledLayer:
         """The queries, keys and values, as `IntegerAttention` takes them."""
         tokens, width = hidden.shape
         states, (cos, sin) = hidden.numpy(), rotation.arrays
-        qkv = empty(3 * tokens, width // LANES * HEAD, torch.int16)
+        qkv = empty(3 * tokens, width // LANES * HEAD, np.int16)
 
         def work(start: int, stop: int) -> None:
             tile, normed = tile_for(self._qkv, _TILE), empty(1, width)
@@ -95,7 +98,9 @@ class CompiledLayer:
                 _geglu(up, self._up, inner[:count], peaks)
                 if len(sinks := np.flatnonzero(peaks[:count] > self._massive)):
                     sums = part[sinks]
-                    _add_product(inner[sinks], self._down_for_sinks, tile_for(self._down_for_sinks, count), sums)
+                    _add_product(
+                        inner[sinks], self._down_for_sinks, tile_for(self._down_for_sinks, count), sums
+                    )
                     part[sinks], inner[sinks] = sums, 0
                 _add_product(inner[:count], self._down, down, part)
 
@@ -160,7 +165,9 @@ def _add_product(inputs: Array, weights: Weights, tile: Tile, hidden: Array) -> 
     for output in range(0, hidden.shape[1], LANES):
         multiply(tile, len(inputs), weights, output, 0)
         for token in range(len(inputs)):
-            store(hidden, token, output, load(hidden, token, output) + result(tile, token, weights, output, 0))
+            store(
+                hidden, token, output, load(hidden, token, output) + result(tile, token, weights, output, 0)
+            )
 
 
 @kernel
@@ -181,7 +188,7 @@ def _geglu(tile: Tile, weights: Weights, inner: Array, peaks: Array) -> None:
 
 @inlined
 def _gelu(x: Vector) -> Vector:
-    """The normal distribution is taken as the sigmoid of a fitted polynomial, which is off by 6e-5 at most."""
+    """The sigmoid of a fitted polynomial stands in for the normal distribution, to within 6e-5."""
     square = minimum(x * x, 49.0)
     power = x * fma(fma(square, 0.00101426, -0.10677574), square, -2.30112133)
     return x / (exp2(minimum(power, 60.0)) + 1.0)

@@ -8,8 +8,9 @@ vectors of length `LENGTH` have a dot product that fits in 32 bits.
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
 from lettucedetect.engine.compiled.vectors import (
@@ -39,7 +40,7 @@ TINY = 1e-20
 
 
 class Weights(NamedTuple):
-    """A linear layer in panels of 64 outputs. A line holds one word of inputs for each output of its panel."""
+    """A linear layer in panels of 64 outputs. A line holds one word for each output of its panel."""
 
     lines: Array
     scales: Array  # (1, outputs)
@@ -54,9 +55,10 @@ class Tile(NamedTuple):
     sums: Array
 
 
-def empty(rows: int, columns: int, dtype: torch.dtype = torch.float32) -> Array:
-    """An array that begins at a cache line, which NumPy's own may not."""
-    return torch.empty(rows, columns, dtype=dtype, device="cpu").numpy()
+def empty(rows: int, columns: int, dtype: DTypeLike = np.float32) -> Array:
+    """An array that begins at a cache line. torch's do too, but making one hands Python's lock over."""
+    space = np.empty(rows * columns * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray((rows, columns), dtype, space, -space.ctypes.data % 64)
 
 
 def packed(weight: Tensor, dtype: torch.dtype) -> Weights:
@@ -72,7 +74,7 @@ def packed(weight: Tensor, dtype: torch.dtype) -> Weights:
 
 def tile_for(weights: Weights, tokens: int) -> Tile:
     """Room for that many tokens' products with the weights."""
-    rows, dtype = tokens + -tokens % ROWS, torch.uint8 if weights.lines.itemsize == 1 else torch.int16
+    rows, dtype = tokens + -tokens % ROWS, np.uint8 if weights.lines.itemsize == 1 else np.int16
     inputs = weights.lines.size // weights.scales.size
     return Tile(empty(rows, inputs, dtype), empty(rows, 1), empty(rows, 2 * LANES))
 
@@ -132,4 +134,6 @@ def multiply(tile: Tile, tokens: int, weights: Weights, output: int, side: int) 
 def result(tile: Tile, token: int, weights: Weights, output: int, side: int) -> Vector:
     """One token's 64 outputs, from the sums that `multiply` left."""
     sums = load(tile.sums, token, side * LANES)
-    return fma(sums, load(weights.scales, 0, output), load(weights.offsets, 0, output)) * tile.scales[token, 0]
+    return (
+        fma(sums, load(weights.scales, 0, output), load(weights.offsets, 0, output)) * tile.scales[token, 0]
+    )

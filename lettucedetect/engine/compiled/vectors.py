@@ -35,7 +35,9 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(function, **options)
 
 
-inlined: Any = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined: Any = numba.njit(
+    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 
 class _VectorType(types.Type):
@@ -68,7 +70,7 @@ def _repeated(builder: Any, value: ir.Value) -> ir.Value:
 
 
 def _on_floats(kinds: Sequence[Any], emit: Callable[..., ir.Value], returned: Any = _floats) -> Typed:
-    """An operation whose arguments are all floats. ``emit`` gets the builder, and each of them as a vector."""
+    """An operation on floats alone. ``emit`` gets the builder, and each of them as a vector."""
     return returned(*kinds), partial(_emit_on_floats, emit)
 
 
@@ -105,10 +107,14 @@ for _operation, _instruction in (
 
 @intrinsic
 def load(typing: Any, array: Any, row: Any, column: Any) -> Typed:
-    """The 64 floats from ``array[row, column]`` on."""
+    """The 64 floats from ``array[row, column]`` on. An array of uint16 holds the bits of bf16."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        return builder.load(_address(context, builder, array, values[0], values[1:], _FLOATS), align=4)
+        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        vector = builder.load(_address(context, builder, array, values[0], values[1:], stored), align=1)
+        if array.dtype == types.uint16:
+            return builder.bitcast(builder.shl(builder.zext(vector, _WORDS), _WORDS(16)), _FLOATS)
+        return vector
 
     return _floats(array, types.intp, types.intp), emit
 
@@ -157,13 +163,17 @@ def fma(typing: Any, left: Any, right: Any, added: Any) -> Typed:
 @intrinsic
 def maximum(typing: Any, left: Any, right: Any) -> Typed:
     """The larger in each lane."""
-    return _on_floats([left, right], lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+    return _on_floats(
+        [left, right], lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    )
 
 
 @intrinsic
 def minimum(typing: Any, left: Any, right: Any) -> Typed:
     """The smaller in each lane."""
-    return _on_floats([left, right], lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+    return _on_floats(
+        [left, right], lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    )
 
 
 @intrinsic
@@ -259,7 +269,9 @@ def add_products(typing: Any, sums: Any, left: Any, row: Any, step: Any, right: 
         zero = context.get_constant(types.intp, 0)
         words = _address(context, builder, left, values[1], [values[2], zero], _WORD)
         word = builder.load(builder.gep(words, [values[3]]), align=1)
-        others = builder.load(_address(context, builder, right, values[4], [values[5], zero], _WORDS), align=1)
+        others = builder.load(
+            _address(context, builder, right, values[4], [values[5], zero], _WORDS), align=1
+        )
         has_vnni = "+avx512vnni" in context.codegen().magic_tuple()[2]
         add = _add_by_vnni if has_vnni else _add_plainly
         return add(builder, values[0], _repeated(builder, word), others, left.dtype.bitwidth)

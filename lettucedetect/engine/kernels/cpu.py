@@ -1,5 +1,8 @@
 """What this CPU reports that it can do. Kernels are chosen by these answers alone."""
 
+from functools import cache
+from importlib.util import find_spec
+
 import torch
 
 _NATIVE = {
@@ -11,6 +14,16 @@ _NATIVE = {
 def has(*features: str) -> bool:
     """Whether it has any of them."""
     return any(map(torch.cpu.get_capabilities().get, features))
+
+
+def has_compiler(feature: str) -> bool:
+    """Whether compiled kernels that need the feature can run. Numba is installed only on x86-64."""
+    return has(feature) and _has_numba()
+
+
+@cache
+def _has_numba() -> bool:
+    return find_spec("numba") is not None
 
 
 def emulates(dtype: torch.dtype) -> bool:

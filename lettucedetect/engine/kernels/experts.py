@@ -16,6 +16,7 @@ Gate = Callable[[Tensor], Tensor]
 Apply = Callable[[int, Tensor], Tensor]  # An expert's number and its tokens' numbers, to their outputs.
 
 _TILE = 768  # The most tokens in one product on a CPU.
+_FEW_TOKENS = 256  # Up to here, a widened copy of an expert would cost more than its products.
 _STEP = 8  # oneDNN builds a kernel for each new shape, so its products are filled up to a multiple of this.
 
 
@@ -38,12 +39,31 @@ class Experts(NamedTuple):
 
     def __call__(self, x: Tensor, chosen: Tensor, shares: Tensor) -> Tensor:
         """Each token's sum over its ``chosen`` experts, weighted by ``shares``; both are (tokens, k)."""
+        if len(x) <= _FEW_TOKENS and self._can_compile(x):
+            return self._for_few(x, chosen, shares)
 
         def apply(number: int, tokens: Tensor) -> Tensor:
             return self.down(number, self.gate(self.up(number, x.index_select(0, tokens))))
 
         is_onednn = x.is_cpu and (x.dtype != torch.float32 or cpu.is_amd())
         return _mix(apply, x.shape[1], chosen, shares, _STEP if is_onednn else 1)
+
+    def _can_compile(self, x: Tensor) -> bool:
+        stacks = self.up.weights, self.down.weights
+        return (
+            x.is_cpu
+            and x.dtype == torch.float32
+            and cpu.has_compiler("avx2")
+            and all(stack.dtype == torch.bfloat16 and stack.is_contiguous() for stack in stacks)
+            and all(stack.shape[1] % 64 == stack.shape[2] % 64 == 0 for stack in stacks)
+        )
+
+    def _for_few(self, x: Tensor, chosen: Tensor, shares: Tensor) -> Tensor:
+        from lettucedetect.engine.compiled.experts import expert_products  # Numba is slow to import.
+
+        experts, order = chosen.flatten().sort(stable=True)
+        inner = self.gate(expert_products(x[order // chosen.shape[1]], experts, *self.up))
+        return _summed(expert_products(inner, experts, *self.down), order, shares)
 
 
 class Int8Experts:
@@ -77,7 +97,12 @@ def _mix(apply: Apply, width: int, chosen: Tensor, shares: Tensor, step: int) ->
             place.copy_(apply(number, F.pad(part, (0, spare)) if spare else part)[: len(part)])
 
     for_each(work, [counts[number] + _STEP for number in used], order.device)
-    return F.embedding_bag(order.argsort().view_as(chosen), outputs, mode="sum", per_sample_weights=shares)
+    return _summed(outputs, order, shares)
+
+
+def _summed(outputs: Tensor, order: Tensor, shares: Tensor) -> Tensor:
+    """Each token's weighted sum, from outputs that are in the experts' ``order``."""
+    return F.embedding_bag(order.argsort().view_as(shares), outputs, mode="sum", per_sample_weights=shares)
 
 
 def _quantised(stack: Stack) -> dict[int, Int8Linear]:

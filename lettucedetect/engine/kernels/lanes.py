@@ -65,7 +65,7 @@ def for_each(work: Callable[[int], object], costs: Sequence[int], device: torch.
 
 
 def share(work: Callable[[int, int], object], count: int, least: int = 1) -> None:
-    """Cut ``range(count)`` into a part for each of this lane's threads, and call ``work(start, stop)`` on each.
+    """Cut ``range(count)`` into a part for each thread of this lane, and call ``work(start, stop)``.
 
     It is for work that lets go of Python's lock and has no threads of its own. A part has ``least`` or more.
     """

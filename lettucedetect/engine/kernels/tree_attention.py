@@ -50,7 +50,12 @@ class _Group:
         self.queries = sum(map(len, asking))
         self._seen = [part for parts in seen for part in parts]
         self._unasked = 0
-        if like.is_floating_point() and reach is not None and len(nodes) == 1 and self.queries >= _LONG_BRANCH:
+        if (
+            like.is_floating_point()
+            and reach is not None
+            and len(nodes) == 1
+            and self.queries >= _LONG_BRANCH
+        ):
             self._unasked = asking[0].start
         asks_all = self._unasked + self.queries == sum(lengths)
         self._attention: Attention = attention_for(lengths, None if asks_all else asking, reach, like)
