@@ -1,4 +1,4 @@
-// All that lies between the int8 products of a training step, for AVX-512. fused.py calls it.
+// The int8 products of a training step and all that lies between them, for AVX-512 VNNI. fused.py calls it.
 // Every array is fp32 and in row order, unless its type says otherwise.
 #include <immintrin.h>
 
@@ -76,23 +76,26 @@ static Vec hadamard(Vec x) {
   return _mm512_mask_sub_ps(x + other, 0xFF00, other, x);
 }
 
-// Quantises x (tokens, width) as Int8Linear.quantise does.
+// Quantises x (tokens, width) as the package's compiled kernels do.
 // With `factor` (width, RANK), also low = x @ factor. With `partner` (tokens, RANK), also grad += partner.T @ x.
-extern "C" void before(long tokens, long width, const float* x, uint8_t* codes, float* scales, const float* factor,
-                       float* low, const float* partner, float* grad) {
+extern "C" void quantise(long tokens, long width, const float* x, uint8_t* codes, float* scales, const float* factor,
+                         float* low, const float* partner, float* grad) {
   std::vector<float> turned(width);
   for (long first = 0; first < tokens; first += TILE) {
     long rows = std::min(TILE, tokens - first);
     for (long t = first; t < first + rows; t++) {
       Vec largest = all(1e-20f);
-      for (long j = 0; j < width; j += 32) {
-        Vec a = hadamard(load(x + t * width + j)), b = hadamard(load(x + t * width + j + 16));
-        store(&turned[j], a + b);
-        store(&turned[j + 16], a - b);
-        largest = _mm512_max_ps(largest, _mm512_abs_ps(a) + _mm512_abs_ps(b));
+      for (long j = 0; j < width; j += 64) {
+        const float* from = x + t * width + j;
+        Vec a = hadamard(load(from)), b = hadamard(load(from + 16));
+        Vec c = hadamard(load(from + 32)), d = hadamard(load(from + 48));
+        Vec parts[] = {(a + b) + (c + d), (a - b) + (c - d), (a + b) - (c + d), (a - b) - (c - d)};
+        for (int i = 0; i < 4; i++) {
+          store(&turned[j + 16 * i], parts[i]);
+          largest = _mm512_max_ps(largest, _mm512_abs_ps(parts[i]));
+        }
       }
-      float step = _mm512_reduce_max_ps(largest) / 127;
-      scales[t] = step / std::sqrt(32.f);
+      float step = scales[t] = _mm512_reduce_max_ps(largest) / 127;
       for (long j = 0; j < width; j += 16) {
         __m512i rounded = _mm512_cvtps_epi32(load(&turned[j]) * (1 / step) + 128.f);
         _mm_storeu_si128((__m128i*)(codes + t * width + j), _mm512_cvtepi32_epi8(rounded));
@@ -104,16 +107,55 @@ extern "C" void before(long tokens, long width, const float* x, uint8_t* codes, 
   }
 }
 
-// y *= scales. With `factor` (RANK, width), also y += low @ factor. With x, also grad += low.T @ x.
-extern "C" void after(long tokens, long width, float* y, const float* scales, const float* factor, const float* low,
-                      const float* x, float* grad) {
-  for (long first = 0; first < tokens; first += TILE) {
-    long rows = std::min(TILE, tokens - first);
-    for (long t = first; t < first + rows; t++)
-      for (long j = 0; j < width; j += 16) store(y + t * width + j, load(y + t * width + j) * scales[t]);
-    if (factor) product(rows, width, RANK, {low + first * RANK, RANK, 1}, factor, width, y + first * width, width, true);
-    if (x) product(RANK, width, rows, {low + first * RANK, 1, RANK}, x + first * width, width, grad, width, true);
+// Six tokens' codes times one panel of 64 outputs. GCC's intrinsic would copy each sum at each step.
+__attribute__((noinline)) static void sum_block(const int32_t* codes, long steps, const __m512i* panel, Vec* out) {
+  __m512i sums[24];
+#pragma GCC unroll 24
+  for (int i = 0; i < 24; i++) sums[i] = _mm512_setzero_si512();
+  for (long k = 0; k < steps; k++) {
+    __m512i line[] = {panel[4 * k], panel[4 * k + 1], panel[4 * k + 2], panel[4 * k + 3]};
+#pragma GCC unroll 6
+    for (int i = 0; i < 6; i++) {
+      __m512i word = _mm512_set1_epi32(codes[i * steps + k]);
+#pragma GCC unroll 4
+      for (int j = 0; j < 4; j++) asm("vpdpbusd %2, %1, %0" : "+v"(sums[4 * i + j]) : "v"(word), "v"(line[j]));
+    }
   }
+#pragma GCC unroll 24
+  for (int i = 0; i < 24; i++) out[i] = _mm512_cvtepi32_ps(sums[i]);
+}
+
+// y (tokens, width) = the codes times the packed weights. The codes have room for whole blocks of six tokens.
+// With `factor` (RANK, width), also y += low @ factor.
+extern "C" void multiply(long tokens, long width, long steps, const int32_t* codes, const float* scales,
+                         const __m512i* lines, const float* gains, const float* offsets, float* y, const float* low,
+                         const float* factor) {
+  const long blocks = (tokens + 5) / 6;
+  Vec sums[24];
+  for (long column = 0; column < width; column += 64) {
+    const __m512i* panel = lines + column / 16 * steps;
+    for (long block = 0; block < blocks; block++) {
+      long first = 6 * block, rows = std::min(6L, tokens - first);
+      for (long ahead = 4 * steps * block / blocks; ahead < 4 * steps * (block + 1) / blocks; ahead++)
+        _mm_prefetch(panel + 4 * steps + ahead, _MM_HINT_T1);
+      for (long i = 0; i < 4 * rows; i++) __builtin_prefetch(y + (first + i / 4) * width + column + 16 * (i % 4), 1);
+      sum_block(codes + first * steps, steps, panel, sums);
+      for (long i = 0; i < rows; i++)
+        for (long j = 0, at = column; j < 4; j++, at += 16)
+          store(y + (first + i) * width + at,
+                (sums[4 * i + j] * load(gains + at) + load(offsets + at)) * scales[first + i]);
+      if (factor)
+        strip<6, 4>(rows, {low + first * RANK, RANK, 1}, factor + column, width, y + first * width + column, width,
+                    RANK, true);
+    }
+  }
+}
+
+// grad (RANK, width) += low.T @ x.
+extern "C" void accumulate(long tokens, long width, const float* low, const float* x, float* grad) {
+  for (long first = 0; first < tokens; first += TILE)
+    product(RANK, width, std::min(TILE, tokens - first), {low + first * RANK, 1, RANK}, x + first * width, width, grad,
+            width, true);
 }
 
 // out = gelu(value) * gate for x = (value, gate). With the output's `grad`, out is x's gradient instead.

@@ -1,4 +1,4 @@
-"""The starter's int8 training step, with all that lies between its products fused in C++.
+"""The starter's int8 training step, with its products and all that lies between them fused in C++.
 
 It does the arithmetic of `train --precision int8` in less time. It needs g++ and a CPU with AVX-512 VNNI,
 and it knows only ModernBERT's heads of 64 and adapters of rank 16, so it is no part of the package.
@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from lettucedetect.engine.backends.modernbert import ModernBert
-from lettucedetect.engine.kernels.int8 import MASSIVE, Codes, Int8Linear
+from lettucedetect.engine.compiled.products import Weights, packed
+from lettucedetect.engine.kernels.int8 import MASSIVE, Codes
+from lettucedetect.engine.kernels.linear import linear, linear_of
 from lettucedetect.engine.rows import Row
 from lettucedetect.engine.trees import trees_of
 
@@ -35,26 +37,33 @@ def _library() -> ctypes.CDLL:
 def _call(name: str, *arguments: Tensor | int | None) -> None:
     """Tensors go as pointers, and must be contiguous."""
     values = [value.data_ptr() if isinstance(value, Tensor) else value or 0 for value in arguments]
-    _library()[name](*map(ctypes.c_long, values))
+    getattr(_library(), name)(*map(ctypes.c_long, values))
 
 
 def _quantised(x: Tensor, *adapter: Tensor | None) -> Codes:
-    codes = Codes(torch.empty(x.shape, dtype=torch.uint8), torch.empty(len(x)))
-    _call("before", *x.shape, x, *codes, *adapter)
+    codes = Codes(torch.empty(len(x) + 5, x.shape[1], dtype=torch.uint8), torch.empty(len(x)))
+    _call("quantise", *x.shape, x, *codes, *adapter)
     return codes
 
 
-class _Linear:
-    """A frozen weight in int8, with its adapter if it has one."""
+def _multiplied(codes: Codes, weights: Weights, low: Tensor, factor: Tensor | None) -> Tensor:
+    y = torch.empty(len(codes.scale), weights.scales.size)
+    steps = codes.values.shape[1] // 4
+    _call("multiply", *y.shape, steps, *codes, *(array.ctypes.data for array in weights), y, low, factor)
+    return y
 
-    def __init__(self, module: Any) -> None:
-        self.weight, self.down, self.up = module.weight, None, None
+
+class _Linear:
+    """A frozen weight in int8, with its adapter if it has one. Only the MLP's output meets the sinks."""
+
+    def __init__(self, module: Any, meets_sinks: bool = False) -> None:
+        self.weight, self.meets_sinks, self.down, self.up = module.weight, meets_sinks, None, None
         if hasattr(module, "lora_A"):
             self.down, self.up = module.lora_A["default"].weight, module.lora_B["default"].weight
             if len(self.down) != 16 or module.scaling["default"] != 1:
                 raise ValueError("the fused step needs an adapter whose rank and alpha are 16")
-            self.backward = Int8Linear(self.weight.T.contiguous(), None)
-        self.forward = Int8Linear(self.weight, None)
+            self.backward = packed(self.weight.T.contiguous(), torch.int8)
+        self.forward = packed(self.weight, torch.int8)
 
     def __call__(self, x: Tensor) -> Tensor:
         return _Product.apply(x, self.down, self.up, self)
@@ -65,11 +74,11 @@ class _Product(torch.autograd.Function):
     def forward(context: Any, x: Tensor, down: Tensor | None, up: Tensor | None, layer: _Linear) -> Tensor:
         low = torch.empty(len(x), 16)
         codes = _quantised(x, None if down is None else down.T.contiguous(), low, None, None)
-        y = layer.forward.unscaled(codes)
-        sinks = (codes.scale > MASSIVE * codes.scale.median()).nonzero()[:, 0]
-        if len(sinks):
-            y[sinks], codes.scale[sinks] = nn.functional.linear(x[sinks], layer.weight), 1
-        _call("after", *y.shape, y, codes.scale, None if up is None else up.T.contiguous(), low, None, None)
+        y = _multiplied(codes, layer.forward, low, None if up is None else up.T.contiguous())
+        if layer.meets_sinks and len(sinks := (codes.scale > MASSIVE * codes.scale.median()).nonzero()[:, 0]):
+            y[sinks] = linear(x[sinks], layer.weight, None)
+            if up is not None:
+                y[sinks] += low[sinks] @ up.T
         context.layer = layer
         context.save_for_backward(x, low)
         return y
@@ -79,13 +88,12 @@ class _Product(torch.autograd.Function):
         (x, low), layer, gradient = context.saved_tensors, context.layer, gradient.contiguous()
         back, of_down, of_up = (
             torch.empty_like(low),
-            torch.zeros(16, x.shape[1]),
+            torch.zeros_like(layer.down),
             torch.zeros(16, len(layer.up)),
         )
         codes = _quantised(gradient, layer.up, back, low, of_up)
-        of_x = layer.backward.unscaled(codes)
-        _call("after", *x.shape, of_x, codes.scale, layer.down, back, x, of_down)
-        return of_x, of_down, of_up.T, None
+        _call("accumulate", *x.shape, back, x, of_down)
+        return _multiplied(codes, layer.backward, back, layer.down), of_down, of_up.T, None
 
 
 class _Geglu(torch.autograd.Function):
@@ -131,10 +139,11 @@ class FusedForward:
         self.fast = ModernBert(model.get_base_model())
         self._products: list[list[Any]] = []
         for depth, layer in enumerate(self.fast.encoder.layers):
-            attention = [layer.attn.Wqkv, layer.attn.Wo]
-            if depth:  # The first layer's attention is not quantised.
-                attention = list(map(_Linear, attention))
-            self._products.append([*attention, _Linear(layer.mlp.Wi), _Linear(layer.mlp.Wo)])
+            kind = _Linear if depth else linear_of  # The first layer's attention is not quantised.
+            attention = kind(layer.attn.Wqkv), kind(layer.attn.Wo)
+            self._products.append(
+                [*attention, _Linear(layer.mlp.Wi), _Linear(layer.mlp.Wo, meets_sinks=True)]
+            )
 
     def __call__(self, rows: list[Row]) -> Tensor:
         trees = trees_of(rows)
