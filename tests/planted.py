@@ -223,7 +223,9 @@ def traces_of(value, file, output):
         text += str(table.schema.metadata and [entry.decode() for entry in table.schema.metadata.values()])
     else:
         text = output.decode(file.encoding)
-    text = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
+    undone = 1
+    while undone:  # The digits of an escape may be escaped in their turn.
+        text, undone = re.subn(r"\\+u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
     text = unquote(text)
     text, value = (re.sub(r"[^A-Za-z0-9]", "", unicodedata.normalize("NFKC", it)) for it in (text, value))
     return [value[at : at + 8] for at in range(len(value) - 7) if value[at : at + 8] in text]

@@ -227,6 +227,7 @@ def test_no_cell_of_a_ragged_row_is_spared(run):
     given = "id,name,email\n1,Ada,Bob\n2,ann@example.com\n3,Bob,Ada,Bob\n4,Ada,Bob,\n"
     expected = "id,name,email\n1,Ada,<PER>\n2,<PRIVATE_EMAIL>\n3,<PER>,<PER>,<PER>\n4,<PER>,<PER>,\n"
     assert run("a.csv", given, "--rules", "--field", "email").text == expected
+    assert "Bob" not in run("a.tsv", 'a\tb\n1\t"hi\nBob"\t2\n', "--field", "b").text
 
 
 @pytest.mark.parametrize("name", ["-", "a.txt"])

@@ -18,7 +18,8 @@ from lettucedetect.jobs.redact import redact_inputs
 from tests import planted
 from tests.fakes import BIO, TOKENIZER, tagger
 
-SEEDS = range(int(os.environ.get("PLANTED_FILES", "200")))
+ONCE_LEAKED = {740, 1831, 2137}
+SEEDS = sorted({*range(int(os.environ.get("PLANTED_FILES", "200"))), *ONCE_LEAKED})
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -48,16 +49,17 @@ def redacted(tmp_path, monkeypatch):
 
 
 def test_a_planted_value_is_gone_or_the_job_fails(redacted):
-    leaks, tried = [], 0
+    leaks, unseen, tried = [], [], 0
     for seed in SEEDS:
         file, value = planted.planted_file(seed)
         if value is None or (output := redacted(file)) is None:
             continue
-        assert planted.traces_of(value, file, unpacked(file)), seed  # The check can see this spelling.
+        if not planted.traces_of(value, file, unpacked(file)):  # The check must see each spelling.
+            unseen.append(seed)
         tried += 1
         if planted.traces_of(value, file, output):
             leaks.append((seed, file.name, file.mode, output.decode(file.encoding or "latin-1")))
-    assert leaks == []
+    assert (leaks, unseen) == ([], [])
     assert tried > 0.9 * len(SEEDS)
 
 

@@ -85,7 +85,8 @@ def _limited_to(fields: Fields, rows: Iterator[Row], layout: Layout) -> Iterator
         _refuse_if_broken(row)
         if number == 0 and len(row.cells) == width + 1 and not row.cells[-1]:
             columns.append(())  # Some programs end each row but the header with a delimiter.
-        if len(row.cells) == width or (len(row.cells) == len(columns) and not row.cells[-1]):
+        fits = len(row.cells) == width or (len(row.cells) == len(columns) and not row.cells[-1])
+        if fits and not row.is_literal:  # Quotation marks that were taken for text may have held one cell.
             cells = _cells(row, layout, columns)
             yield _record(row, [cell._replace(leaves=fields.selected(cell.leaves)) for cell in cells])
         else:  # Any of its cells could belong to a field, so none is spared.
