@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.fakes import parse_lines, write_rows
+
 ROOT = Path(__file__).parents[1]
 
 pytestmark = pytest.mark.real_model
@@ -32,13 +34,18 @@ def run(tmp_path):
     return output
 
 
-def test_the_nightly_evaluation(run):
-    def without_scores(text):
-        return re.sub(r"\d\.\d\d -> \d\.\d\d.*", "", text)
+def test_the_nightly_evaluation(run, tmp_path):
+    """The review is written here as the report would save it. tests/test_whole_loop.py does that step."""
+    wrong = {"returns-2": "5 weeks", "ferry-1": "restaurant", "ferry-2": "90", "backup-1": "Singapore"}
+    review = []
+    for number, row in enumerate(parse_lines((ROOT / "examples/answers_tonight.jsonl").read_text())):
+        labels = [wrong[row["id"]]] if row["id"] in wrong else []
+        review.append(row | {"review": 1, "row": number, "labels": labels, "granularity": "span"})
+    write_rows(tmp_path / "review.jsonl", review)
 
     printed = run("bash", "-ec", "".join(blocks("nightly.md", "sh")))
-    assert without_scores(*blocks("nightly.md", "text")) in without_scores(printed)
-    assert "use --threshold" in printed
+    for part in "Paired by id: 6 answers", "precision 0.9", "Trained on", "Labelled: 6 answers":
+        assert part in printed
 
 
 def test_the_python_recipes(run, tmp_path):

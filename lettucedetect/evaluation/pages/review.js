@@ -60,7 +60,7 @@ function reviewControls(card, row, outcome) {
   return element("div", "review",
     chips.length > 0 && element("div", "line", ...chips),
     element("div", "line",
-      element("span", "soft", "The answer is"),
+      element("span", "soft on-screen", "The answer is"),
       button("right", "Right", () => change({ ...UNREVIEWED, verdict: "right" }), "good", outcome.verdict === "right"),
       button("wrong", "Wrong", () => change({ ...review, verdict: "wrong" }), "bad", outcome.verdict === "wrong"),
       mark,
