@@ -1,12 +1,12 @@
-"""What the rules catch, what they clear, and what they cost, with the starter.
+"""What the rules catch, what they clear, and what they cost.
 
-    python benchmarks/rules.py [DATA] [--rows N] [--model PATH]
+    python benchmarks/rules.py [DATA] [--model PATH | --no-model] [--rows N]
 
 DATA is a folder with ``ragtruth_test.jsonl``, and with ``gsm8k.jsonl``, ``quintd.jsonl`` and
 ``ragtruth_train_qa.jsonl`` under ``train/``. Rows have ``context``, ``question``, ``answer`` and ``labels``.
-Without it, only the sums and dates are measured.
-``worked_figures.jsonl``, beside this file, is model-written and model-labelled. The rules were tuned on its
-rows at even positions, counting from 0.
+Without it, only the sums and dates are measured. Those are in ``worked_figures.jsonl`` beside this file,
+which is model-written and model-labelled. The rules were not tuned on it, and must not be.
+By default the model reads about half a million tokens.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from typing import Any, TypeVar
 from lettucedetect import TransformerDetector
 from lettucedetect.inputs import Context, Example
 from lettucedetect.rules import apply_rules
+from lettucedetect.rules.findings import Findings
 from lettucedetect.schema import Span
 
 Row = dict[str, Any]
@@ -56,40 +57,56 @@ def touches(spans: Sequence[Span], start: int, end: int) -> bool:
     return any(span["start"] < end and start < span["end"] for span in spans)
 
 
+def findings_of(row: Row, key: str = "answer") -> Findings:
+    return apply_rules(example_of({**row, "answer": row[key]}), "en")
+
+
 def word_problems(detector: TransformerDetector, rows: list[Row], count: int) -> Iterator[str]:
     right = sample([row for row in rows if not row["labels"]], count)
     wrong = sample([row for row in rows if row["labels"]], count // 2)
     flagged = spans_of(detector, right)
     yield f"gsm8k, right answers flagged: {share(flagged)}"
     yield f"  on a number: {share([any(NUMBER.search(span['text']) for span in spans) for spans in flagged])}"
+    yield f"  by a rule: {share([any('rule' in span for span in spans) for spans in flagged])}"
     labels = [row["labels"][0] for row in wrong]
     pairs = zip(spans_of(detector, wrong), labels, strict=True)
     caught = [touches(spans, label["start"], label["end"]) for spans, label in pairs]
     yield f"gsm8k, wrong last numbers caught: {share(caught)}"
 
 
-def sums_and_dates(detector: TransformerDetector, count: int) -> Iterator[str]:
-    rows = read(Path(__file__).with_name("worked_figures.jsonl"))
-    for name, half in (("tuning", rows[0::2][:count]), ("held-out", rows[1::2][:count])):
-        passed = [not spans for spans in spans_of(detector, half, "right")]
-        yield f"Sums and dates, {name} half, right ones that pass: {share(passed)}"
-        yield f"  wrong twins caught: {share(spans_of(detector, half, 'wrong'))}"
-        for key in ("right", "wrong"):
-            yield f"  {key} figures that the rules clear: {share([is_cleared(row, key) for row in half])}"
+def sums_and_dates(detector: TransformerDetector, rows: list[Row]) -> Iterator[str]:
+    passed = [not spans for spans in spans_of(detector, rows, "right")]
+    yield f"Right sums and dates that pass: {share(passed)}"
+    yield f"Their wrong twins caught: {share(spans_of(detector, rows, 'wrong'))}"
 
 
-def is_cleared(row: Row, key: str) -> bool:
-    """Return whether a working covers the place where the right and the wrong answer first differ."""
-    at = next(at for at, letter in enumerate(row["right"]) if letter != row["wrong"][at])
-    clearings = apply_rules(example_of({**row, "answer": row[key]}), "en").clearings
-    return any(start <= at <= end for start, end, working in clearings if working)
+def sums_and_dates_by_rule(rows: list[Row]) -> Iterator[str]:
+    """A figure is cleared if a working covers the place where the right and the wrong answer first differ."""
+    places = [
+        next(at for at, letter in enumerate(row["right"]) if letter != row["wrong"][at]) for row in rows
+    ]
+    for key in ("right", "wrong"):
+        findings = [findings_of(row, key) for row in rows]
+        cleared = [
+            not found.flags and any(start <= at <= end and working for start, end, working in found.clearings)
+            for found, at in zip(findings, places, strict=True)
+        ]
+        flagged = [found.flags for found in findings]
+        yield f"The rules alone, {key} sums and dates: {share(cleared)} cleared, {share(flagged)} flagged"
+
+
+def false_alarms(rows: list[Row], count: int) -> Iterator[str]:
+    findings = [findings_of(row) for row in sample([row for row in rows if not row["labels"]], count)]
+    for rule in ("working", "literal", "citation"):
+        flagged = [any(flag.rule == rule for flag in found.flags) for found in findings]
+        yield f"RAGTruth QA answers with no gold span that the {rule} rule flags alone: {share(flagged)}"
 
 
 def gold_cleared(rows: list[Row]) -> tuple[list[bool], list[bool]]:
     """For each gold span with a digit, return whether all its new numbers are cleared, and whether any."""
     wholly, partly = [], []
     for row in rows:
-        workings = [found for found in apply_rules(example_of(row), "en").clearings if found.working]
+        workings = [found for found in findings_of(row).clearings if found.working]
         sourced = set(NUMBER.findall(" ".join(row["context"])))
         for label in row["labels"]:
             if numbers := list(NUMBER.finditer(row["answer"], label["start"], label["end"])):
@@ -100,10 +117,13 @@ def gold_cleared(rows: list[Row]) -> tuple[list[bool], list[bool]]:
     return wholly, partly
 
 
+def has_gold_number(row: Row) -> bool:
+    return any(NUMBER.search(row["answer"], label["start"], label["end"]) for label in row["labels"])
+
+
 def coincidences(sets: dict[str, list[Row]], count: int) -> Iterator[str]:
-    """No model is needed, so ten times as many rows are read."""
     results = {
-        name: gold_cleared(sample([row for row in rows if row["labels"]], 10 * count))
+        name: gold_cleared(sample(list(filter(has_gold_number, rows)), 2 * count))
         for name, rows in sets.items()
     }
     first, second = results.values()
@@ -128,7 +148,7 @@ def citations(detector: TransformerDetector, rows: list[Row], count: int) -> Ite
         swapped.append({**row, "answer": f"{before}{other}{after}"})
     for name, answers in (("Swapped citations caught", swapped), ("Right citations flagged", right)):
         # Only a doubted citation reaches the model, so the other answers need not run.
-        findings = [apply_rules(example_of(row), "en") for row in answers]
+        findings = [findings_of(row) for row in answers]
         doubted = [row for row, found in zip(answers, findings, strict=True) if found.doubts or found.flags]
         hits = [
             any(span.get("rule") == "citation" for span in spans) for spans in spans_of(detector, doubted)
@@ -138,23 +158,27 @@ def citations(detector: TransformerDetector, rows: list[Row], count: int) -> Ite
 
 def cost(detector: TransformerDetector, rows: list[Row], count: int) -> Iterator[str]:
     """The difference of two timed calls would drown in their noise, so the added work is timed alone."""
-    timed = sample(rows, max(count // 6, 1))
+    timed = sample(rows, max(count // 4, 1))
     detector.rules = False
     start = time.perf_counter()
     spans_of(detector, timed)
     model_time = (time.perf_counter() - start) / len(timed)
     detector.rules = True
 
-    examples = [example_of(row) for row in sample(rows, 5 * count)]
+    examples = [example_of(row) for row in sample(rows, 2 * count)]
     start = time.perf_counter()
     findings = [apply_rules(example, "en") for example in examples]
     rule_time = (time.perf_counter() - start) / len(examples)
     added = [doubt.example for found in findings for doubt in found.doubts]
     more_text = sum(map(length, added)) / sum(map(length, examples))
-    yield f"Time added on RAGTruth: {rule_time / model_time:.1%}, and {more_text:.1%} more text for the model"
+    yield f"Time added on RAGTruth: {rule_time / model_time + more_text:.1%}"
+    yield f"  the rules: {rule_time / model_time:.1%}; rereading doubted citations: {more_text:.1%}"
 
-    times = [seconds_for(size) for size in (count, 4 * count)]
-    yield f"Four times the text, all of it figures, takes {times[1] / times[0]:.1f} times as long"
+
+def growth() -> Iterator[str]:
+    seconds_for(2)  # What is loaded at the first use is not part of it.
+    small, large = seconds_for(25), seconds_for(100)
+    yield f"Four times the text, all of it figures, takes {large / small:.1f} times as long"
 
 
 def length(example: Example) -> int:
@@ -167,31 +191,41 @@ def seconds_for(size: int) -> float:
         f"Item {n} costs ${7 * n + 3} a night and ships in {n % 9 + 2} days." for n in range(size)
     )
     answer = " ".join(f"Item {n} comes to ${13 * n + 1}.50 in total." for n in range(size))
-    start = time.perf_counter()
+    start = time.process_time()
     apply_rules(Example(Context([passage], "How much is it for 3 nights?"), answer), "en")
-    return time.perf_counter() - start
+    return time.process_time() - start
+
+
+def reports(data: Path | None, detector: TransformerDetector | None, count: int) -> Iterator[str]:
+    twins = read(Path(__file__).with_name("worked_figures.jsonl"))
+    yield from sums_and_dates_by_rule(twins)
+    if detector:
+        yield from sums_and_dates(detector, twins)
+    yield from growth()
+    if data is None:
+        return
+    sets = {name: read(data / "train" / f"{name}.jsonl") for name in ("ragtruth_train_qa", "quintd")}
+    yield from coincidences(sets, count)
+    yield from false_alarms(sets["ragtruth_train_qa"], 2 * count)
+    if detector:
+        yield from word_problems(detector, read(data / "train" / "gsm8k.jsonl"), count)
+        yield from citations(detector, sets["ragtruth_train_qa"], count)
+        yield from cost(detector, read(data / "ragtruth_test.jsonl"), count)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--rows", type=int, default=100, help="how many rows of each kind the model reads")
     parser.add_argument("--model", default="starter")
+    parser.add_argument("--no-model", action="store_true", help="measure only what needs no model")
+    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--rows", type=int, default=400, help="how many rows of each kind the model reads")
     options = parser.parse_args()
-    detector = TransformerDetector(options.model, precision="auto", rules=True)
-    reports = [sums_and_dates(detector, options.rows)]
-    if options.data:
-        train = options.data / "train"
-        sets = {name: read(train / f"{name}.jsonl") for name in ("ragtruth_train_qa", "quintd")}
-        reports += [
-            word_problems(detector, read(train / "gsm8k.jsonl"), options.rows),
-            coincidences(sets, options.rows),
-            citations(detector, sets["ragtruth_train_qa"], options.rows),
-            cost(detector, read(options.data / "ragtruth_test.jsonl"), options.rows),
-        ]
-    for report in reports:
-        for line in report:
-            print(line, flush=True)
+    detector = None
+    if not options.no_model:
+        detector = TransformerDetector(options.model, precision=options.precision, rules=True)
+    for line in reports(options.data, detector, options.rows):
+        print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def ruled(detect):
             [("us@shop.example", "literal")],
         ),
         (ROOM, None, "Room and parking come to $95 a night.", []),
-        (ROOM, None, "Room and parking come to $105 a night.", [("$105", None)]),
+        (ROOM, None, "Room and parking come to $105 a night.", [("$105", "working")]),
         (ROOM, None, "It is $80 + $15 = $80.", [("$80", "working")]),
         (["Extra seats cost $12 each."], "What would 3 extra seats cost?", "Three extra seats cost $36.", []),
         (RETURNS, None, "You have until March 17, 2026.", []),
@@ -178,7 +178,10 @@ def test_a_stream_rereads_only_the_citations_of_its_new_sentences():
 
 @pytest.mark.parametrize(
     "marker",
-    ["[5]", "[^5]", "[1, 3]", "[2-4]", "⁵", "(passage 5)", "(Passages 1 and 5)", "[Source 5]", "【5】"],
+    [
+        *["[5]", "[^5]", "[1, 3]", "[2-4]", "⁵", "(passage 5)", "(Passages 1 and 5)", "[Source 5]", "【5】"],
+        *["[[5]]", "\\[5\\]", "[Doc. 5]", "[ref 5]", "[Source: 5]", "【5†source】"],
+    ],
 )
 def test_a_marker_that_names_no_passage(marker):
     assert flagged(HOTEL, f"The pool opens at 7.{marker}") == [marker]
@@ -202,6 +205,19 @@ def test_what_is_no_citation(answer):
     assert flagged(HOTEL, answer) == []
 
 
+def test_a_citation_may_open_its_claim_or_be_raised_by_a_tag():
+    (doubt,) = findings_of(HOTEL, "According to [2], the pool opens at 7.").doubts
+    assert doubt.example.answer.endswith("the pool opens at 7.")
+    assert flagged(HOTEL, "The pool opens at 7.<sup>5</sup> It has 30 m<sup>3</sup>.") == ["<sup>5</sup>"]
+
+
+def test_a_system_prompt_is_not_counted_and_a_tools_results_may_be():
+    findings = findings_of(["You are a helpful hotel assistant.", *HOTEL], "The pool opens at 7 [1].")
+    assert (findings.flags, findings.doubts) == ([], [])
+    results = json.dumps([{"text": text} for text in HOTEL])
+    assert flagged([results], "Breakfast costs 12 euros [2]. The pool opens at 7 [3].") == ["[3]"]
+
+
 def test_the_sources_own_numbers_are_no_citations():
     assert flagged(["The pool opens at 7.[14] It is heated."], "The pool opens at 7.[14]") == []
     assert flagged(['{"id": 14, "text": "The pool opens at 7."}'], "The pool opens at 7 [14].") == []
@@ -222,6 +238,11 @@ def test_the_sources_own_numbers_are_no_citations():
         ("+44 (0)20 7946 0958", "020 7946 0958", "020 7946 0959"),
         ("020 7946 0958", "+44 20 7946 0958", "+44 20 7946 1958"),
         ("415.555.0134", "+1 (415) 555-0134", "(510) 555-0134"),
+        ("415-555-0134", "415 555 0134", "415 555 0143"),
+        ("+33 1 42 68 53 00", "01 42 68 53 00", "01 42 68 53 01"),
+        ("north.shop/help", "https://north.shop", "north.shop/returns"),
+        ("GB29NWBK60161331926819", "GB29 NWBK 6016 1331 9268 19", "GB29 NWBK 6016 1331 9268 91"),
+        ("x7k9pq", "X7K9PQ", "X7K9QP"),
         ("nw 48213", "NW-48213", "NW-4821"),
         ("welcome15", "WELCOME15", "WELCOME25"),
         ('{"order": 55210}', "#55210", "#55211"),
@@ -229,6 +250,16 @@ def test_the_sources_own_numbers_are_no_citations():
 )
 def test_a_literal_in_any_spelling(source, same, other):
     assert flagged([f"Use {source} for this."], f"Use {same}, or **{other}**.") == [other]
+
+
+@pytest.mark.parametrize(
+    ("template", "same", "other"),
+    [("Use code {}.", "SUMMER", "WINTER"), ("It is the card ending in {}.", "4242", "4424")],
+)
+def test_a_literal_that_its_words_mark(template, same, other):
+    passages = ['{"coupon": "summer", "last4": "4242"}']
+    assert flagged(passages, template.format(same)) == []
+    assert flagged(passages, template.format(other)) == [other]
 
 
 def test_a_literal_that_the_user_gave():
@@ -306,8 +337,7 @@ def test_the_language_decides_what_a_full_stop_in_a_number_is():
 
 
 ROWS = [
-    json.loads(line)
-    for line in (Path(__file__).parents[1] / "benchmarks" / "worked_figures.jsonl").read_bytes().splitlines()
+    json.loads(line) for line in Path(__file__).with_name("worked_figures.jsonl").read_bytes().splitlines()
 ]
 
 
@@ -317,6 +347,101 @@ def test_a_right_figure_is_cleared_and_its_wrong_twin_is_not(row):
     for key in ("right", "wrong"):
         clearings = findings_of(row["context"], row[key], row["question"]).clearings
         assert any(start <= at <= end and working for start, end, working in clearings) == (key == "right")
+
+
+def test_most_wrong_twins_are_flagged_by_rule_and_no_right_figure_is():
+    right, wrong = (
+        [flagged(r["context"], r[key], r["question"]) for r in ROWS] for key in ("right", "wrong")
+    )
+    assert not any(right)
+    assert sum(map(bool, wrong)) >= 85
+
+
+BASKET = (
+    '{"items": [{"qty": 4, "price": 8.5}, {"qty": 1, "price": 29.0}], "shipping": 4.95, "currency": "GBP"}'
+)
+CLAIMS = '[{"amount": 86.40}, {"amount": 142.00}, {"amount": 31.25}, {"amount": 18.00}]'
+LEAVE = '{"allowance_days": 25, "carried_over_days": 3, "taken_days": 11, "booked_days": 4}'
+ORDER = '{"placed": "2026-03-02", "delivered": "2026-03-06"} Return goods within 21 days of delivery.'
+TEAM = "The plan is $14 per user per month. Annual billing gives 20% off."
+WEBINAR = "The webinar starts at 15:00 UTC on 10 July 2026."
+SHIPPING = "Orders ship in 2 working days."
+
+
+@pytest.mark.parametrize(
+    ("passage", "question", "template", "right", "wrong"),
+    [
+        (RETURNS[0], None, "You have until {}.", "March 17, 2026", "March 15, 2026"),
+        (BASKET, "What's my total?", "It comes to {} with shipping.", "£67.95", "£66.95"),
+        (CLAIMS, "What's the total?", "Your four expenses add up to {}.", "£277.65", "£267.65"),
+        (LEAVE, "How much leave is left?", "You can still book {}.", "13 days", "16 days"),
+        (TEAM, "What would 12 users cost?", "With annual billing it is {} a year.", "$1,612.80", "$1,712.80"),
+        ("Gravy for 4 needs 300 ml.", "How much for 6 people?", "Use {}.", "450 ml", "500 ml"),
+        (ROOM[0], "How much?", "Three nights at $80 plus the $15 parking makes {}.", "$255", "$250"),
+        (ORDER, "When is my last day?", "The window closes on {}.", "March 27", "March 23"),
+        (
+            "It began on 15 January 2026 for 18 months.",
+            None,
+            "It ends on {}.",
+            "14 July 2027",
+            "14 June 2027",
+        ),
+        (
+            "Discard it 28 days after opening.",
+            "I opened it on 3 March.",
+            "Use it until the {}.",
+            "31st",
+            "28th",
+        ),
+        (SHIPPING, "I ordered on Friday 2 October. When does it ship?", "On {}.", "6 October", "4 October"),
+        ('{"date": "2026-08-13"}', None, "It is on {}, 13 August.", "Thursday", "Wednesday"),
+        ("We open daily.", None, "13 August 2026 is a {}.", "Thursday", "Friday"),
+        (WEBINAR, "When is it in Berlin?", "It starts at {} Berlin time.", "5 pm", "4 pm"),
+        (WEBINAR, "I'm on UTC+5:30.", "It starts at {} your time.", "8:30 pm", "7:30 pm"),
+        ("Support closes at 5 pm ET.", None, "Support closes at {} PT.", "2 pm", "3 pm"),
+        ("It leaves at 09:47 and arrives at 13:22.", "How long is it?", "It takes {}.", "3h 35m", "3h 25m"),
+        ("The pack is 56 cm tall.", None, "The pack is roughly {} tall.", "22 inches", "26 inches"),
+    ],
+)
+def test_a_right_figure_has_a_working_and_a_wrong_one_is_flagged(passage, question, template, right, wrong):
+    answer = template.format(right)
+    assert flagged([passage], answer, question) == []
+    assert any(working.endswith(f"= {right}") for working in workings([passage], answer, question))
+    assert flagged([passage], template.format(wrong), question) == [wrong]
+
+
+@pytest.mark.parametrize(
+    ("passage", "question", "answer"),
+    [
+        (ROOM[0], "How much is it?", "If you had $110, that would do."),
+        (ROOM[0], "How much is it?", "It comes to under $100."),
+        (ROOM[0], "How much is it?", "It comes to about $100."),
+        (ROOM[0], "Summarise the prices.", "The other two are listed, and it is half past ten."),
+        (RETURNS[0], "When is my last day?", "You have until March 16."),
+        (RETURNS[0], "When is my last day?", "I suggest posting it by March 10."),
+        (RETURNS[0], "When did it come?", "It came in February 2026."),
+        ("Bake it at 400°F.", "How hot?", "Set the oven to 200°C."),
+        ("It starts at 15:00 and lasts 2 hours.", "When is it for me?", "It starts at 4 pm your time."),
+        ('{"day": "Mon", "date": "2026-08-13"}', None, "It is on Monday, 13 August."),
+        ("It is on Monday, 13 August 2026.", None, "It is on Monday, 13 August 2026."),
+    ],
+)
+def test_what_may_be_right_is_left_to_the_model(passage, question, answer):
+    assert flagged([passage], answer, question) == []
+
+
+def test_a_total_may_come_before_its_parts():
+    passages = ["Tea is $3. Soup is $7. Pie is $11. Fish is $19. Cake is $6. Wine is $23."]
+    answer = "Your total is $69.\n- Tea: $3\n- Soup: $7\n- Pie: $11\n- Fish: $19\n- Cake: $6\n- Wine: $23"
+    assert flagged(passages, answer, "How much?") == []
+    assert "$3 + $7 + $11 + $19 + $6 + $23 = $69" in workings(passages, answer, "How much?")
+
+
+def test_a_rules_flag_never_lowers_the_models_score(ruled):
+    detector = ruled(fakes.Spy(lambda batch: torch.full(batch.shape, 0.99)), threshold=0.95)
+    spans = detector.predict(ROOM, "Room and parking come to $105 a night.", output_format="spans")
+    (span,) = [span for span in spans if span.get("rule")]
+    assert (span["text"], span["confidence"]) == ("$105", pytest.approx(0.99))
 
 
 @pytest.mark.parametrize(
@@ -371,11 +496,12 @@ def test_every_unit_converts_within_its_kind():
 
 
 PIECES = re.split(
-    " +",
+    r"\s+",
     """0 1 2 7 12 0.0 999999999999999 1/2 ½ 1,5 1.000 $ $80 £0 15% 100% half twice a an day days month years
     hours minutes km m² sq ft °C kg business 29 February 31 2024 2023 2026-02-15 9999-99-99 31/12/2099 May
     23:59 24:00 7pm noon at + - x / * = ( ) is of after before total left about per each , . [1] [^2] [9] ²
-    ``` ` a@b.example https://x.example/( +44 (passage 1) {"price": "qty": } million dozen and to Monday""",
+    ``` ` a@b.example https://x.example/( +44 (passage 1) {"price": "qty": } million dozen and to Monday
+    2024-02-29 the 31st UTC PT tomorrow when until need first "used": "limit": [ ] <sup>2</sup>""",
 )
 
 

@@ -54,8 +54,11 @@ def ruled(answer: Scored, findings: Findings, claims: Sequence[Scored], threshol
     probs = answer.probs.copy()
     for clearing in findings.clearings:
         probs[answer.within(clearing.start, clearing.end)] = 0
-    for flag in findings.flags:
-        probs[answer.within(flag.start, flag.end)] = flag.confidence
+    for at, flag in enumerate(findings.flags):
+        tokens = answer.within(flag.start, flag.end)
+        if flag.rule == "working":  # The rule's doubt must not lower a score that the model is surer of.
+            findings.flags[at] = flag._replace(confidence=max([flag.confidence, *probs[tokens].tolist()]))
+        probs[tokens] = findings.flags[at].confidence
     return answer._replace(probs=probs)
 
 

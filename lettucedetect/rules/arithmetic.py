@@ -1,7 +1,8 @@
 """The steps that make one amount of two others. Units decide which steps make sense, and what they cost."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lettucedetect.rules import units
 from lettucedetect.rules.figures import MOMENTS, Figure
@@ -11,7 +12,15 @@ from lettucedetect.sentences.evidence import terms_of
 STEP = 0.5  # The cost of any step.
 _LOOSE = 0.5  # The further cost of a step that the units allow, but don't call for.
 _LONG = frozenset({"month", "year"})  # These hold no exact number of days, so they are not added to days.
-_QUANTITY_WORDS = frozenset(terms_of("qty quantity count units seats"))
+QUANTITY_WORDS = frozenset(terms_of("qty quantity count units seats"))
+_DEDUCTED = frozenset(
+    terms_of(
+        "off discount voucher coupon credit gift deposit paid used taken spent booked deductible excess "
+        "break included includes free first refund save less reduced down"
+    )
+)
+_TAKEN_OFF = frozenset(terms_of("off discount reduced saves covered refund fell cut"))
+_PUT_ON = frozenset(terms_of("vat tax tip gratuity surcharge interest rises increase markup"))
 _PERIODS = frozenset({"second", "minute", "hour", "day", "week", "month", "year"})
 
 
@@ -19,7 +28,8 @@ def worked_out(figure: Figure, first: Operand, second: Operand, extra_cost: floa
     """Make an operand of the result of one step."""
     cost = first.cost + second.cost + STEP + extra_cost
     steps, is_given = first.steps + second.steps + 1, first.is_given or second.is_given
-    return Operand(figure, cost, first.inputs + second.inputs, steps, is_given, first.words | second.words)
+    words, record = first.words | second.words, first.record or second.record
+    return Operand(figure, cost, first.inputs + second.inputs, steps, is_given, words, record)
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,15 @@ class Arithmetic:
         priced: The stems in the clauses of all the prices. Children are not multiplied by the price for
             adults if another price is for children.
         rated: What some price is a rate of. If one is for each hour, a flat fee is not multiplied by hours.
+        rounding: "up" if the sentence is about how many things are needed, "down" if about how many fit.
+        subtracts: Whether the sentence or the question speaks of a difference, as "left" and "save" do.
     """
 
     counted: frozenset[str]
     priced: frozenset[str]
     rated: frozenset[str]
+    rounding: str
+    subtracts: bool
 
     def steps(self, first: Operand, second: Operand) -> Iterator[Operand]:
         """Yield what two operands give in this order."""
@@ -50,10 +64,22 @@ class Arithmetic:
         ):
             return
         if second.figure.kind == "share":
-            yield from _shares(first, second)
+            yield from _shares(first, second, self.subtracts)
         elif second.figure.value:
             yield from self._products(first, second)
-            yield from _quotients(first, second)
+            for quotient in _quotients(first, second):
+                yield quotient
+                is_fraction = quotient.figure.unit == "times" and quotient.figure.value % 1
+                if is_fraction and quotient.steps == 1 and self.rounding:
+                    yield self._in_whole_things(quotient)
+
+    def _in_whole_things(self, quotient: Operand) -> Operand:
+        """Round how often one amount holds another: up for what is needed, and down for what fits."""
+        exact = quotient.figure
+        value = math.ceil(exact.value) if self.rounding == "up" else math.floor(exact.value)
+        return replace(
+            quotient, figure=replace(exact, value=value, text=f"{exact.text}, rounded {self.rounding}")
+        )
 
     def sums(self, first: Operand, second: Operand) -> Iterator[Operand]:
         """Yield the sum and the difference of two amounts of one kind."""
@@ -69,16 +95,27 @@ class Arithmetic:
         if (
             x.is_factor
             or y.is_factor
-            or "times" in (x.unit, y.unit)
+            or y.unit == "times"
+            or (x.unit == "times" and y.kind != "count")
             or self.counted & (set(x.per) ^ set(y.per))
         ):
             return
+        bare = first if x.is_bare else second
+        if like.kind == "money" and bare.figure.is_bare and not bare.is_given and not bare.inputs[0].key:
+            return  # In prose, a price has its currency.
         is_loose = x.kind != y.kind or x.unit != y.unit or bool(x.per and y.per and x.per != y.per)
+        extra_cost = _LOOSE / 2 if is_loose else 0
+        has_discount = like.kind == "money" and -1 in (x.direction, y.direction)
+        may_add = not has_discount and x.kind != "temperature" and x.unit != "times"
+        is_deducted = self.subtracts or x.kind != "money" or second.words & _DEDUCTED
         for sign, value in (("+", left + right), ("−", left - right)):
-            if value > 0 and (sign == "−" or x.kind != "temperature"):
+            if value > 0 and (sign == "−" or may_add):
                 figure = Figure(like.kind, value, like.unit, f"{first.text} {sign} {second.text}")
                 figure.per = x.per or y.per
-                yield worked_out(figure, first, second, _LOOSE / 2 if is_loose else 0)
+                is_called_for = sign == "+" or is_deducted
+                yield worked_out(
+                    figure, first, second, extra_cost if is_called_for else extra_cost + 2 * _LOOSE
+                )
 
     def _products(self, rate: Operand, count: Operand) -> Iterator[Operand]:
         """Yield an amount times a number of things. It is cheapest where the amount is a rate of those."""
@@ -88,9 +125,20 @@ class Arithmetic:
             times, per, extra_cost = matched[0], tuple(name for name in x.per if name != matched[1]), 0.0
         elif y.unit in self.rated or any(self._is_price_of_other(rate, used) for used in count.inputs):
             return
-        elif y.kind == "count" and x.kind == "money" and rate.record and rate.record == count.record:
-            extra_cost = 0.0 if count.words & _QUANTITY_WORDS else _LOOSE
+        elif (
+            y.kind == "count"
+            and x.kind == "money"
+            and rate.record
+            and rate.record == count.record
+            and not count.steps + rate.steps
+        ):
+            extra_cost = 0.0 if count.words & QUANTITY_WORDS else _LOOSE
+        elif "each" in x.per and y.unit and terms_of(y.unit).keys() <= rate.words:
+            extra_cost = 0.0  # As in "extra miles are 30p each".
         elif y.kind == "count" and count.is_given:
+            is_rate = x.kind == "money" or x.per or "each" in rate.words
+            if y.is_factor and y.unit != "thing" and not is_rate:
+                return  # The answer's "3 onions" multiplies a price, but not the carrots.
             if y.is_factor or y.unit == "times" or terms_of(y.unit).keys() & rate.words:
                 extra_cost = 0.0
             else:
@@ -115,15 +163,25 @@ class Arithmetic:
         return bool(noun & self.priced) and not noun & price.words
 
 
-def _shares(whole: Operand, share: Operand) -> Iterator[Operand]:
+def _shares(whole: Operand, share: Operand, subtracts: bool) -> Iterator[Operand]:
     """Yield a percentage of an amount, and the amount with it taken off and put on."""
-    if share.steps:
+    if share.steps > 1 or (share.steps and "÷" not in share.figure.text):
         return
     x, part = whole.figure, share.figure.value / 100
     extra_cost = 0 if x.kind == "money" or whole.is_given or whole.words & share.words else 2 * _LOOSE
     if x.kind == "count":
         extra_cost += _LOOSE / 4  # A discount is taken from the price, and not from how many were bought.
-    for text, factor in (("{1} of {0}", part), ("{0} − {1}", 1 - part), ("{0} + {1}", 1 + part)):
+    ways = [("{1} of {0}", part), ("{0} − {1}", 1 - part), ("{0} + {1}", 1 + part)]
+    if share.steps:  # This is pro rata: the part that was used, or the part that was not.
+        ways = [("{0} × {1}", part), ("{0} × (1 − {1})", 1 - part)]
+        extra_cost = _LOOSE / 2
+        if x.kind not in ("money", "duration") or any(used.kind == "money" for used in share.inputs):
+            return
+    elif share.words & _TAKEN_OFF and not share.words & _PUT_ON:
+        del ways[2]
+    elif share.words & _PUT_ON and not share.words & _TAKEN_OFF and not subtracts:
+        del ways[1]
+    for text, factor in ways:
         if factor > 0:
             figure = Figure(x.kind, x.value * factor, x.unit, text.format(whole.text, share.text), per=x.per)
             yield worked_out(figure, whole, share, extra_cost)
@@ -149,13 +207,16 @@ def _quotients(whole: Operand, part: Operand) -> Iterator[Operand]:
     if y.is_factor:
         divisor = None
     if divisor and x.value > divisor:
+        is_exact = not whole.steps + part.steps and whole.record == part.record and x.value / divisor % 1 == 0
         period = next((name for name in y.per if name in _PERIODS and name not in x.per), None)
         kind, unit = ("duration", period) if period else ("count", "times")
-        if period or whole.is_given or y.per or "each" in part.words:
+        if period or whole.is_given or y.per or "each" in part.words or is_exact:
             figure = Figure(kind, x.value / divisor, unit, text)
             yield worked_out(figure, whole, part, 0 if period else _LOOSE)
     elif divisor and x.value < divisor:
-        yield worked_out(Figure("share", 100 * x.value / divisor, "percent", text), whole, part)
+        are_related = whole.is_given or part.is_given or whole.record == part.record or x.kind == "money"
+        figure = Figure("share", 100 * x.value / divisor, "percent", text)
+        yield worked_out(figure, whole, part, 0 if are_related else _LOOSE)
     can_share_out = x.kind != y.kind and (x.kind == "money" or y.kind == "count")
     is_interval = all(figure.kind in MOMENTS for figure in part.inputs)
     if can_share_out and y.value > 1 and (y.kind == "count" or is_interval or not part.steps):

@@ -15,16 +15,19 @@ from lettucedetect.sentences.splitting import Place, trimmed
 
 _NAMES = "|".join(["passage", "source", "document", "doc", *(word for _, word in prompts.LANGUAGES.values())])
 _NAME = rf"(?i:(?:{_NAMES})s?)[ _]?#?"
+_NAME_IN_BRACKETS = rf"(?i:(?:{_NAMES}|ref|reference|citation)s?)[.:]?[ _]?#?"
 _NUMBER = r"[0-9]{1,2}(?![0-9])"
 _NUMBERS = rf"{_NUMBER}(?: ?(?:, and|[,;&–-]|and|or) ?(?:\^|{_NAME})?{_NUMBER}){{0,9}}"
 _RAISED = "¹²³⁴⁵⁶⁷⁸⁹⁰"
 _MARKER = re.compile(
-    rf"\[(?P<plain>{_NUMBERS})\]|(?:\[\^|【|\[{_NAME})(?P<marked>{_NUMBERS})[\]】]"
+    rf"\[\[(?P<doubled>{_NUMBER})\]\]|\\?\[(?P<plain>{_NUMBERS})\\?\]"
+    rf"|(?:\[\^|【|\[{_NAME_IN_BRACKETS})(?P<marked>{_NUMBERS})(?:†[^\]】]{{0,40}})?[\]】]"
+    rf"|(?<=[^\W\d]{{4}}|...[.,;:!?])<sup>(?P<tagged>{_NUMBERS})</sup>"
     rf"|\( ?(?i:(?:see|from|per|also|as|according|to|in|on|based|[a-z]+ed) ){{0,3}}"
     rf"(?:[Ss]ources?: )?{_NAME}(?P<named>{_NUMBERS})"
     r"(?:[,:][^()\n]{1,20})?\)"
     rf"|(?P<raised>[{_RAISED}]{{1,2}}(?:[,˒][{_RAISED}]{{1,2}}){{0,9}})(?![\w⁄/])"
-    rf"|\b[Pp]assage (?P<mentioned>{_NUMBER})(?![.,:]?[0-9])"
+    rf"|\b(?:[Pp]assage|(?<=ccording to )(?:[Ss]ource|[Dd]ocument)) (?P<mentioned>{_NUMBER})(?![.,:]?[0-9])"
 )
 # A label opens a line and gives a number to the text after it: "[2]", "passage 2:" or '<doc id="2">'.
 _LABEL = re.compile(
@@ -40,6 +43,10 @@ _BEFORE_A_LIST = re.compile(
 )
 _WORD_BEFORE = re.compile(r"(?:[^\W\d][\w.]*)?[^\W\d]\w*$")
 _CLAUSE_END = re.compile(r"[.,;:!?](?!\w)|\[|[ \t]*(?:\r?\n|$)")
+_LEAD_IN = re.compile(r"(?i)[\W_]*(?:according to|per|based on|as \w+ in)")
+_INSTRUCTIONS = re.compile(r"\s*You(?: are|['’]re) [^.\n]{0,80}\b(?:assistant|agent|(?:chat)?bot)\b")
+_NEXT_RECORD = re.compile(r"\}\s*,\s*\{")
+_LIST_ITEM = re.compile(r"(?m)^([0-9]{1,2})[.)] ")
 _BETWEEN_MARKERS = re.compile(r"[ ,;]{0,3}")
 _MOST_DOUBTS = 32  # Each costs a row of the model, so this bounds what one answer can cost.
 _CLOSE_ENOUGH = 0.9  # Cited passages that match this well, beside the best passage, hold the evidence too.
@@ -119,7 +126,7 @@ def _is_citation(match: re.Match[str]) -> bool:
         if word:
             return len(word[0]) > 3 and not unit_of(word[0])
         return bool(re.search(r"[.,;:!?\"”’%。] ?$|[^\W\d] $", before))
-    if not match["plain"]:
+    if not match["plain"] and not match["doubled"]:
         return True
     numbers = _numbers(match)
     if 0 in numbers or (numbers != sorted(set(numbers)) and len(numbers) > 3):
@@ -136,7 +143,8 @@ def _is_citation(match: re.Match[str]) -> bool:
 def _numbered_passages(source: str | Context) -> dict[int, str]:
     """Return the passages by the numbers that an answer would cite.
 
-    Labels in the text decide, where there are any. Otherwise passages count from 1, and a prompt has none.
+    Labels in the text decide, where there are any. Otherwise passages count from 1, but for a system
+    prompt, and a finished prompt has none.
     """
     texts = [source] if isinstance(source, str) else source.passages
     labelled: dict[int, str] = {}
@@ -152,7 +160,7 @@ def _numbered_passages(source: str | Context) -> dict[int, str]:
                 labelled[number] = labelled.get(number, "") + text[label.start() : end]
     if isinstance(source, str) or len(labelled) >= max(len(texts) - 1, 1):
         return labelled
-    return dict(enumerate(texts, 1)) | labelled
+    return dict(enumerate((text for text in texts if not _INSTRUCTIONS.match(text)), 1)) | labelled
 
 
 def _footnotes(source: str | Context, passages: dict[int, str]) -> set[int]:
@@ -168,6 +176,11 @@ def _footnotes(source: str | Context, passages: dict[int, str]) -> set[int]:
         ids = {int(number) for number in _ID_FIELD.findall(text)}
         if ids != {position}:
             numbers |= ids
+        # One passage may hold all the results of a search, and the answer may then count those.
+        if records := len(_NEXT_RECORD.findall(text)):
+            numbers.update(range(1, records + 2))
+        if len(passages) == 1:
+            numbers.update(map(int, _LIST_ITEM.findall(text)))
     return numbers
 
 
@@ -179,7 +192,10 @@ def _footnotes_of_answer(answer: str, passages: dict[int, str]) -> set[int]:
 def _claims(
     answer: str, markers: list[Marker], sentences: Sequence[Place]
 ) -> Iterator[tuple[Place | None, list[Marker]]]:
-    """Yield each run of markers with its claim: its sentence up to it, from the run before."""
+    """Yield each run of markers with its claim: its sentence up to it, from the run before.
+
+    After words such as "according to", the claim is the rest of the sentence.
+    """
     groups: list[list[Marker]] = []
     for marker in markers:
         if marker.is_mention:
@@ -189,10 +205,14 @@ def _claims(
         else:
             groups.append([marker])
     starts, done = [start for start, _ in sentences], 0
-    for group in groups:
+    for number, group in enumerate(groups, 1):
         at = bisect_right(starts, group[0].start - 1) - 1
         start, end = trimmed(answer, max(starts[at] if at >= 0 else 0, done), group[0].start)
         opens_line = "\n" in answer[end : group[0].start]
+        if at >= 0 and _LEAD_IN.fullmatch(answer, start, end):
+            next_start = groups[number][0].start if number < len(groups) else len(answer)
+            if next_start >= sentences[at][1] > group[-1].end:
+                start, end = trimmed(answer, group[-1].end, sentences[at][1])
         has_words = re.search(r"[^\W\d]{2}", answer[start:end])
         yield (start, end) if has_words and not opens_line else None, group
         done = group[-1].end

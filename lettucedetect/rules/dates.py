@@ -1,8 +1,9 @@
 """Read the dates, months, weekdays and clock times of a text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
+from itertools import pairwise
 
 from dateutil import parser
 
@@ -26,6 +27,8 @@ _MOMENT = re.compile(
             | {_DAY}(?:\ of)?\ {_MONTH}(?:,?\ {_YEAR})?
             | {_MONTH}\.?\ (?:the\ )?{_DAY}(?![:.][0-9])(?:,?\ {_YEAR})?
         )
+        | (?P<first_day>{_DAY})(?=\ ?(?:[-–]|to|and|or)\ ?{_DAY}\ (?P<its_month>{_MONTH}(?:\ {_YEAR})?))
+        | (?<=the\ )(?P<monthday>[1-3]?[0-9])(?:st|nd|rd|th)(?=[.,;!?*)]|$|\ (?:at|and|or|to|if|so|but)\b)
         | (?P<month>{_MONTH},?\ {_YEAR})
         | (?P<weekday>{"|".join(WEEKDAYS)})\b
         | (?P<word>[Nn]oon|[Mm]idday|[Mm]idnight)\b
@@ -39,19 +42,47 @@ _MOMENT = re.compile(
     )""",
     re.VERBOSE,
 )
+_BEFORE_ITS_DATE = re.compile(r"[ ,*(]{1,5}(?:the )?")
+_AFTER_ITS_DATE = re.compile(r"[ *]*(?:\(|, a |,? (?:which |that )?(?:is|was|falls on|will be) a )[ *]*")
 
 
-def read_moments(text: str, day_first: bool) -> Iterator[Figure]:
-    """Yield the points in time that a text names, in order.
+def read_moments(text: str, day_first: bool) -> list[Figure]:
+    """Return the points in time that a text names, in order.
 
     Args:
         text: Any text.
         day_first: Whether 03/04/2026 is in April.
     """
+    moments = list(_moments(text, day_first))
+    for weekday, day in weekdays_with_dates(text, moments):
+        day.weekday = int(weekday.value)
+    return moments
+
+
+def weekdays_with_dates(text: str, figures: Sequence[Figure]) -> Iterator[tuple[Figure, Figure]]:
+    """Yield each weekday with the date that it is said of, as in "Monday 5 May" or "5 May is a Monday"."""
+    for first, second in pairwise(figures):
+        kinds = first.kind, second.kind
+        if kinds == ("weekday", "date") and _BEFORE_ITS_DATE.fullmatch(text, first.end, second.start):
+            yield first, second
+        elif kinds == ("date", "weekday") and _AFTER_ITS_DATE.fullmatch(text, first.end, second.start):
+            yield second, first
+
+
+def weekday_of(day: Figure) -> int | None:
+    """Return a date's weekday. What the text says of it comes before the calendar."""
+    if day.weekday is None and not day.is_partial:
+        return day_of(day).weekday()
+    return day.weekday
+
+
+def _moments(text: str, day_first: bool) -> Iterator[Figure]:
     for match in _MOMENT.finditer(text):
         if match["weekday"]:
             figure: Figure | None = Figure("weekday", WEEKDAYS.index(match["weekday"]))
-        elif match["date"] or match["month"]:
+        elif match["monthday"]:
+            figure = Figure("monthday", int(match["monthday"]))
+        elif match["date"] or match["month"] or match["first_day"]:
             figure = _date(match, day_first)
         else:
             figure = _time(match)
@@ -66,13 +97,13 @@ def day_of(figure: Figure) -> date:
 
 
 def _date(match: re.Match[str], day_first: bool) -> Figure | None:
-    written = match[0].replace("the ", "")
+    written = f"{match[0]} {match['its_month'] or ''}".replace("the ", "")
     is_day_first = bool(match["mark"]) and (day_first or match["mark"] == ".")
     try:
         day = parser.parse(written, default=datetime(UNKNOWN_YEAR, 1, 1), dayfirst=is_day_first)
     except ValueError:
         return None
-    kind = "date" if match["date"] else "month"
+    kind = "month" if match["month"] else "date"
     return Figure(kind, day.toordinal(), is_partial=not re.search("[0-9]{4}", written))
 
 

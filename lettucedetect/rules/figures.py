@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from lettucedetect.rules import units
 
-MOMENTS = frozenset({"date", "month", "year", "time", "weekday"})  # The kinds that are points in time.
+# The kinds that are points in time. A "monthday" is a date with no month, as in "by the 31st".
+MOMENTS = frozenset({"date", "month", "year", "time", "weekday", "monthday"})
 
 
 @dataclass(slots=True)
@@ -26,6 +27,10 @@ class Figure:
         is_partial: Whether it is a date with no year, or a time that may be before or after noon.
         is_factor: Whether it only ever multiplies or divides, as "twice" does.
         direction: -1 for a duration that counts back, as in "7 days before", 1 for "after", and else 0.
+            It is also -1 for an amount that is taken off.
+        origin: The stems of the words that a duration counts from, as in "30 days after delivery".
+        weekday: The weekday of a date with no year, if the text gives it.
+        key: The name of the JSON field that it is the value of.
     """
 
     kind: str
@@ -41,6 +46,9 @@ class Figure:
     is_partial: bool = False
     is_factor: bool = False
     direction: int = 0
+    origin: frozenset[str] = frozenset()
+    weekday: int | None = None
+    key: str = ""
 
     @property
     def is_bare(self) -> bool:

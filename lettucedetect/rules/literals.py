@@ -18,9 +18,11 @@ _EMAIL = re.compile(rf"(?i)(?<![a-z0-9.+%_-])[a-z0-9][a-z0-9.+%_'-]{{0,63}}@{_HO
 _PATH = r"(?::[0-9]+)?(?:[/?#](?:[^\s\0<>()\[\]\"`|*\u3000-\u9fff\uff00-\uffef]|\([\w-]*\))*)?"
 # A name with no scheme needs an ending that files and run-on sentences don't have.
 _ENDINGS = "com|org|net|edu|gov|io|info|biz|dev|eu|uk|de|fr|ca|au|nz|example|test"
+_ENDINGS_BEFORE_A_PATH = "co|shop|store|app|ai|me|us|tv|ly|help|online|site|cloud|es|it|nl|ie|in"
 _URL = re.compile(
     rf"(?i:https?://[a-z0-9.-]+|(?<![\w.-])www\.{_HOST}[a-z]{{2,24}}){_PATH}"
     rf"|(?<![\w./@-])(?i:{_HOST})(?:{_ENDINGS})(?![\w-]|\.\w|\(){_PATH}"
+    rf"|(?<![\w./@-]){_HOST}(?:{_ENDINGS_BEFORE_A_PATH})(?=/[a-z]){_PATH}"
 )
 _ANY_ADDRESS = re.compile(rf"(?<![a-z0-9.-]){_HOST}[a-z0-9]{{1,24}}{_PATH}")
 _ANY_PATH = re.compile(r"(?<![\w/:])/[\w./-]+")
@@ -31,7 +33,8 @@ _DOT = re.compile(r" ?[\[({] ?(?:dot|\.) ?[\])}] ?| dot ")
 _PHONE = re.compile(
     r"""(?<![\w.,/$€£+-])(?:
         \+[1-9](?:[ .()‑–-]{0,2}[0-9]){7,14}
-        | (?:1[ .-]?)?(?:\([0-9]{3}\)\ ?|[0-9]{3}[.‑-])[0-9]{3}[ .‑-][0-9]{4}
+        | (?:1[ .-]?)?(?:\([0-9]{3}\)\ ?|[0-9]{3}[ .‑-])[0-9]{3}[ .‑-][0-9]{4}
+        | 0[1-9](?:[ .][0-9]{2}){4}
         | \(?0[0-9]{1,4}\)?[ -][0-9]{3,4}[ -]?[0-9]{3,4}
         | (?P<plain>[0-9](?:[ -]?[0-9]){6,13})
     )(?![\w%]|[.,-][0-9])""",
@@ -45,11 +48,17 @@ _CODE_CUE = re.compile(
     r"(?i)(?:\b(?:id|reference|ref|voucher|coupon|sku|pin|code|ticket|invoice|booking|flight|order)"
     r"|\b(?:order|ticket|invoice|booking|account|case|claim|policy|tracking|confirmation|serial|reference)"
     r" (?:number|no))(?: is)?[ .:#*`\"“'‘]{1,5}$"
+    r"|(?:\b(?:card|account|number) end(?:ing|s)(?: in| with)?|\btext (?-i:[A-Z]+) to)[ *•]{1,6}$"
 )
+_WORD_CODE_CUE = re.compile(
+    r"(?i)\b(?:use|enter|apply|with|promo|discount|coupon|voucher) (?:the )?code[ :*`\"“'‘]{1,4}$"
+)
+_IBAN = re.compile(r"\b[A-Z]{2}[0-9]{2}(?: [A-Z0-9]{4}){3,7}(?: [0-9]{1,3})?\b")
 _CODE_SHAPE = re.compile(
     r"[A-Z]{1,6}[_‑-][A-Z0-9_‑-]*[0-9]{3}[A-Z0-9_‑-]*"  # NW-48213
     r"|[A-Z]{4,}[0-9]{2,}[A-Z]*"  # WELCOME15
     r"|#[0-9]{4,}"
+    r"|(?=[A-Z0-9]{6,7}$)[A-Z]*(?:[0-9]+[A-Z]+){2,}[0-9]*"  # X7K9PQ
     r"|(?=.{8})(?=(?:[^0-9]*[0-9]){4})(?=.*[A-Za-z][_]?[0-9]).*"  # 1Z999AA1, a hash or a UUID
 )
 _COMMON_NAME = re.compile(r"(?i)(?:COVID|SHA|AES|RSA|UTF|ISO|RFC|IEEE|BASE|HTTP|FY|USD|EUR|GBP)[_-]?[0-9-]+")
@@ -71,7 +80,7 @@ class Literal(NamedTuple):
 def find_literals(answer: str) -> list[Literal]:
     """Return the literals of an answer. They don't overlap."""
     literals: list[Literal] = []
-    for find in (_emails, _urls, _phones, _identifiers):
+    for find in (_emails, _urls, _accounts, _phones, _identifiers):
         new = list(find(answer))
         answer = masking.without(answer, ((literal.start, literal.end) for literal in new))
         literals += new
@@ -144,6 +153,11 @@ def _held_urls(literals: list[Literal], text: str) -> set[str]:
     return held
 
 
+def _accounts(answer: str) -> Iterator[Literal]:
+    for match in _IBAN.finditer(answer):
+        yield Literal(match.start(), match.end(), "identifier", match[0].replace(" ", "").casefold())
+
+
 def _phones(answer: str) -> Iterator[Literal]:
     for match in _PHONE.finditer(answer):
         is_cued = _PHONE_CUE.search(_before(answer, match.start())) and not _DATE_OR_RANGE.fullmatch(match[0])
@@ -165,7 +179,13 @@ def _national_digits(phone: str) -> str:
 def _identifiers(answer: str) -> Iterator[Literal]:
     for match in _CODE.finditer(answer):
         code = match[0]
-        if not 4 <= len(code) <= _LONGEST or not re.search("[0-9]", code):
+        if not 4 <= len(code) <= _LONGEST:
+            continue
+        if not re.search("[0-9]", code):
+            if code.isupper() and _WORD_CODE_CUE.search(_before(answer, match.start())):
+                yield Literal(
+                    match.start(), match.end(), "identifier", "".join(_RUN.findall(code.casefold()))
+                )
             continue
         if _COMMON_NAME.fullmatch(code) or _MEASURE.fullmatch(code) or _DATE_OR_RANGE.fullmatch(code):
             continue

@@ -2,10 +2,12 @@
 
 import math
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 from lettucedetect.rules.dates import UNKNOWN_YEAR, day_of
 from lettucedetect.rules.figures import MOMENTS, Figure
@@ -22,6 +24,7 @@ _FEW = 8  # Where a kind has no more figures than this, even those that share no
 _MOST = 14  # Of all kinds together.
 _FROM_SOURCES = 0.2  # The cost of the nearest figure of a kind. The furthest costs 1 more.
 _SAME_PASSAGE = 0.6  # What is left of that distance for a figure in the passage of the best match.
+_SAME_RECORD = 0.3  # The most that a field costs beyond the nearest one of its record.
 
 
 @dataclass(slots=True)
@@ -50,6 +53,12 @@ class Operand:
         """Return whether a figure of this value went into the operand."""
         return any(used.value == figure.value and used.value_like(figure) is not None for used in self.inputs)
 
+    def holds(self, other: "Operand") -> bool:
+        """Return whether another operand went into this one. Two equal figures of one sentence are two."""
+        if not other.is_given and other.record == self.record:
+            return any(used is other.inputs[0] for used in self.inputs)
+        return any(map(self.uses, other.inputs))
+
     @property
     def text(self) -> str:
         """The figure as it is written inside a longer working."""
@@ -62,6 +71,7 @@ class FigureSet:
     def __init__(self, figures: Iterable[Figure] = ()) -> None:
         self._units: dict[float, set[tuple[str, str]]] = defaultdict(set)
         self._days: set[tuple[int, int]] = set()
+        self._months: set[float] = set()
         for figure in figures:
             self.add(figure)
 
@@ -69,14 +79,19 @@ class FigureSet:
         self._units[round(figure.value, 6)].add(_unit_key(figure))
         if figure.kind == "date":
             self._days.add((day_of(figure).month, day_of(figure).day))
+            self._months.add(day_of(figure).replace(day=1).toordinal())
 
     def __contains__(self, figure: Figure) -> bool:
         if figure.kind == "date" and figure.is_partial:
             return (day_of(figure).month, day_of(figure).day) in self._days
+        if figure.kind == "monthday" and any(day == figure.value for _, day in self._days):
+            return True
+        if figure.kind == "month" and figure.value in self._months:
+            return True
         known = self._units.get(round(figure.value, 6), set())
         kind, unit = _unit_key(figure)
         if figure.is_bare or kind == "year":
-            return any(other not in ("time", "weekday") for other, _ in known)
+            return any(other not in ("time", "weekday", "monthday") for other, _ in known)
         if kind not in MOMENTS and not known.isdisjoint({("count", ""), ("year", "")}):
             return True
         return any(kind == other and (unit == name or not unit or not name) for other, name in known)
@@ -90,7 +105,7 @@ class SourceFigures:
             (at, figure) for at, text in enumerate(passages) for figure in read_figures(text, lang)
         ]
         self._passages = passages
-        figures = [figure for _, figure in self._placed]
+        self.figures = figures = [figure for _, figure in self._placed]
         years = Counter(day_of(f).year for f in figures if f.kind == "date" and not f.is_partial)
         self.year = years.most_common(1)[0][0] if years else None
         self.all = FigureSet(figures)
@@ -99,7 +114,10 @@ class SourceFigures:
         """Put a date with no year into the year that the sources speak of, if they name one."""
         if figure.kind != "date" or not figure.is_partial or self.year in (None, UNKNOWN_YEAR):
             return figure
-        return replace(figure, value=day_of(figure).replace(year=self.year).toordinal(), is_partial=False)
+        day = day_of(figure).replace(year=self.year)
+        if figure.weekday not in (None, day.weekday()):
+            return figure
+        return replace(figure, value=day.toordinal(), is_partial=False)
 
     def near(self, text: str) -> list[Operand]:
         """Return the few figures of each kind whose words best match a text, the nearest first."""
@@ -122,7 +140,18 @@ class SourceFigures:
                 if self._placed[at][0] == best_passage:
                     distance *= _SAME_PASSAGE
                 operands.append(self._operand(at, _FROM_SOURCES + distance))
+        operands.sort(key=lambda operand: operand.cost)
+        # The fields of one record, such as a tool's result, are mostly used together.
+        nearest: dict[object, float] = {}
+        for operand in (operand for operand in operands if operand.figure.key):
+            operand.cost = min(operand.cost, nearest.setdefault(operand.record, operand.cost) + _SAME_RECORD)
         return sorted(operands, key=lambda operand: operand.cost)[:_MOST]
+
+    def in_passage(self, passage: int) -> list[Operand]:
+        """Return all the figures of one passage, at no cost."""
+        first = bisect_left(self._placed, passage, key=itemgetter(0))
+        last = bisect_right(self._placed, passage, key=itemgetter(0))
+        return [self._operand(at, 0) for at in range(first, last)]
 
     def _operand(self, at: int, cost: float) -> Operand:
         passage, figure = self._placed[at]
@@ -155,6 +184,8 @@ def _unit_key(figure: Figure) -> tuple[str, str]:
     """What a number counts is often reworded, so all counts with a noun are alike."""
     if figure.kind == "count" and figure.unit:
         return "count", "things"
+    if figure.unit == "pound":  # The word doesn't say whether it is a weight or money.
+        return "money", "sterling"
     if figure.kind == "money" and figure.scale < 1:
         return "cents", ""
     return figure.kind, figure.unit

@@ -10,7 +10,7 @@ from lettucedetect.rules import masking
 from lettucedetect.rules.dates import read_moments
 from lettucedetect.rules.figures import Figure
 from lettucedetect.rules.units import Unit, converted, unit_of
-from lettucedetect.sentences.evidence import FUNCTION_WORDS, UNSPACED
+from lettucedetect.sentences.evidence import FUNCTION_WORDS, UNSPACED, terms_of
 
 _DECIMAL_POINT = ("en", "cn")  # The other languages write 1.234,5.
 _SMALL = (
@@ -49,49 +49,73 @@ _NUMBER = re.compile(
     (?:(?P<scale>\ (?:dozen|hundred|thousand|million|billion)|[kKM]|bn|(?(sign)m|(?!)))\b)?""",
     re.VERBOSE,
 )
-_FILLER = r"(?:(?:more|extra|additional|further|fewer|full|whole|calendar|remaining|other|free|unused) )?"
+_FILLER = (
+    r"(?:(?:more|extra|additional|further|fewer|full|whole|calendar|remaining|other|free|unused|paid) )?"
+)
 _WORD_AFTER = re.compile(
     rf"(?i)[ \u00a0\u202f-]?{_FILLER}(?:(?P<workday>(?:business|working) days?)|(?P<percent>per cent)"
     r"|(?:°|degrees?) ?(?P<degrees>[CF])(?:elsius|ahrenheit)?\b|(?P<square>sq(?:uare|\.)? )?"
     r"(?P<word>km/h|m/s|[%$€£¥¢℃℉](?![0-9])|[^\W\d_]+))"
 )
 _RATE = re.compile(
-    r"(?i)(?: more| less| extra)?(?:(?: ?/ ?| (?:an?|per|every|to the|for each) )(?P<word>[^\W\d_]+)"
+    r"(?i)(?: more| less| extra)?(?:(?: ?/ ?| (?:an?|per|every|to the) |(?: of \w+)? for each )"
+    r"(?:full |extra |additional )?(?P<word>[^\W\d_]+)"
     r"| (?P<each>each|apiece)\b(?: (?P<period>day|night|week|month|year)\b)?"
     r"| (?P<adverb>hourly|daily|nightly|weekly|monthly|yearly|annually)\b)"
 )
+_TIMES_AS_MUCH = re.compile(r"(?: times| ?[x×]) (?:the|your|their|its) ")
 _ADVERBS = {"daily": "day", "annually": "year"}
 _ROUGHLY = re.compile(
     r"(?i)(?:\b(?:about|around|roughly|approx(?:imately|\.)?|nearly|almost|just (?:over|under))|[~≈])[ *]*$"
 )
 _DIRECTION = re.compile(
-    r"['’]?s?[ *]+(?:(?P<back>before|prior|ahead|in advance|earl(?:y|ier)|ago)|after|later|from)\b"
+    r"['’]?s?[ *]+(?:notice )?"
+    r"(?:(?P<back>before|prior|(?P<ahead>ahead)|behind|in advance|earl(?:y|ier)|ago)|after|later|from)\b"
 )
+_ORIGIN = re.compile(r" (?:after|from|of|before|ahead of|prior to) ((?:[a-z-]+ ?){1,3})")
+_ANY_ORIGIN = frozenset(terms_of("date day time"))
 _KEY = re.compile(r"""(\w+)["']?: ?["']?$""")
 _KEY_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_PER_IN_KEY = re.compile(r"(?:_per_|(?<=[a-z])Per)([A-Za-z]+)$")
 _MONEY_KEY = re.compile(r"(?i)price|cost|fee|fare|subtotal|refund|deposit|salary|rent\b")
-_NAMING_KEY = re.compile(r"(?:\b|_)(?:id|zip|code|number|no|phone|version|room|seat|size)$|Id$")
+_MONEY_KEY_BESIDE_CURRENCY = re.compile(
+    r"(?i)(?:amount|total|balance|shipping|tax|paid|due|value|quota|budget|spent)$"
+)
+_NAMING_KEY = re.compile(r"(?:\b|_)(?:id|zip|code|number|no|phone|version|room|seat|size)$|Id$|^week$")
 _NAMED = re.compile(
     r"(?i)(?:\b(?:step|passage|version|section|chapter|page|no\.|gate|platform|option) |\[\^?)$"
 )
-_NO_NOUNS = FUNCTION_WORDS | {"x", "plus", "minus", "times", "each", "per", "left", "off", "more", "less"}
+_NO_NOUNS = FUNCTION_WORDS | frozenset(
+    "x plus minus times each per left off more less come comes cost costs make makes remain already".split()  # noqa: SIM905
+)
 
 
 def read_figures(text: str, lang: str) -> list[Figure]:
     """Return a text's figures in order. Digits are read in any language, and words in English only."""
-    moments = list(read_moments(text, day_first=lang != "en"))
+    moments = read_moments(text, day_first=lang != "en")
     rest = masking.without(text, ((moment.start, moment.end) for moment in moments))
     return sorted([*moments, *_quantities(rest, lang)], key=lambda figure: figure.start)
 
 
 def _quantities(text: str, lang: str) -> Iterator[Figure]:
     """Yield the figures that are no dates or times. "2 hours 30 minutes" is one figure."""
-    previous, read_to = None, 0
+    previous, read_to, has_currency = None, 0, "currency" in text
     for match in _NUMBER.finditer(text):
         figure = _quantity(match, lang) if match.start() >= read_to else None
         if figure is None:
             continue
         figure.per, read_to = _rates(text, figure.end)
+        if per := _PER_IN_KEY.search(figure.key):
+            figure.per = (_rate_name(per[1]),)
+        if has_currency and figure.is_bare and _MONEY_KEY_BESIDE_CURRENCY.search(figure.key):
+            figure.kind = "money"
+        if (
+            previous
+            and previous.unit == "hour"
+            and figure.unit == "meter"
+            and figure.start - previous.end < 2
+        ):
+            figure.kind, figure.unit = "duration", "minute"  # As in "3h 35m".
         if previous and _continues(previous, figure, text[previous.end : figure.start]):
             figure.value += converted(previous.value, previous.unit, figure.unit) or 0
             figure.start, figure.is_rough = previous.start, previous.is_rough
@@ -100,11 +124,23 @@ def _quantities(text: str, lang: str) -> Iterator[Figure]:
                 _take_unit(previous, figure)
             yield previous
         figure.text = text[figure.start : figure.end]
-        if direction := _DIRECTION.match(text, figure.end):
-            figure.direction = -1 if direction["back"] else 1
+        if figure.kind == "duration":
+            _read_direction(text, figure)
+        elif figure.kind == "money" and text.startswith((" off", " discount", " voucher"), figure.end):
+            figure.direction = -1
         previous = figure
     if previous:
         yield previous
+
+
+def _read_direction(text: str, duration: Figure) -> None:
+    """Note which way a duration counts, and from what."""
+    if direction := _DIRECTION.match(text, duration.end):
+        # A place that "is 7 hours ahead" has a later time, but one books "7 hours ahead" at an earlier one.
+        is_later = direction["ahead"] and text.endswith((" is ", " are "), 0, duration.start)
+        duration.direction = -1 if direction["back"] and not is_later else 1
+    if origin := _ORIGIN.match(text, duration.end):
+        duration.origin = frozenset(terms_of(origin[1])) - _ANY_ORIGIN
 
 
 def _take_unit(first: Figure, second: Figure) -> None:
@@ -137,7 +173,7 @@ def _quantity(match: re.Match[str], lang: str) -> Figure | None:
         unit, end = unit_of(match["sign"].strip()), match.end()
     elif value < 1 and (match["part"] or match["above"]) and (unit is None or unit.kind == "count"):
         unit, end = Unit("share", "percent", 100), match.end()
-    elif match["times"]:
+    elif match["times"] or _TIMES_AS_MUCH.match(text, match.end()):
         unit, end = Unit("count", "thing"), match.end()
     elif (unit is None or unit.kind == "count") and re.fullmatch(r"(?:19|20)[0-9]{2}", match[0]):
         is_amount = "year" not in key[1].lower() if key else text[match.end() : end].endswith("s")
@@ -153,7 +189,8 @@ def _quantity(match: re.Match[str], lang: str) -> Figure | None:
     scale *= unit.scale
     figure = Figure(unit.kind, value * scale, unit.name, start=match.start(), end=end, scale=scale)
     figure.precision, figure.is_rough = precision * scale, bool(_ROUGHLY.search(before[-16:]))
-    figure.is_factor = bool(match["times"])
+    figure.is_factor = bool(match["times"] or _TIMES_AS_MUCH.match(text, match.end()))
+    figure.key = key[1] if key else ""
     if unit.kind == "temperature" and re.search(r"(?:^|[\s(])[-−]$", before[-2:]):
         figure.value, figure.start = -figure.value, figure.start - 1
     return figure
@@ -223,7 +260,7 @@ def _unit_after(text: str, at: int) -> tuple[Unit | None, int]:
 
 def _unit_in_key(key: str) -> Unit:
     """Return the unit that a field's name gives its number, as in ``storage_gb`` or ``price``."""
-    for word in reversed(_KEY_WORD.findall(key)):
+    for word in reversed(_KEY_WORD.findall(_PER_IN_KEY.sub("", key))):
         is_limit = word.lower() == "min"
         is_period = word.lower() in ("day", "night", "week", "month", "year")  # As in "calls_this_month".
         if len(word) > 1 and not is_limit and not is_period and (unit := unit_of(word)):
@@ -237,10 +274,14 @@ def _rates(text: str, at: int) -> tuple[tuple[str, ...], int]:
     while len(per) < 3 and (rate := _RATE.match(text, at)):
         adverb = (rate["adverb"] or "").lower()
         word = rate["word"] or rate["period"] or _ADVERBS.get(adverb, adverb.removesuffix("ly")) or "each"
-        unit = unit_of(word)
-        per.append(unit.name if unit else _singular(word))
+        per.append(_rate_name(word))
         at = rate.end()
     return tuple(per), at
+
+
+def _rate_name(word: str) -> str:
+    unit = unit_of(word)
+    return unit.name if unit else _singular(word)
 
 
 def _singular(noun: str) -> str:
