@@ -1,7 +1,7 @@
 """Measure what a lower precision changes: python benchmarks/precision.py ROWS.jsonl int8 bf16
 
-The file needs prompt and answer in each row. "int8+bf16" is int8 as a CPU with bf16 instructions runs it,
-with attention in bf16, and "int8" as one without them does. Any x86 CPU can run both.
+The file needs prompt and answer in each row. "int8" is int8 as a CPU with AVX2 alone runs it, and
+"int8+vnni" is the compiled kernels. Any x86 CPU can run both, but the second is slow without AVX-512 VNNI.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from lettucedetect.evaluation import metrics
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)
-parser.add_argument("precisions", nargs="+", choices=["auto", "int8", "int8+bf16", "bf16", "fp16"])
+parser.add_argument("precisions", nargs="+", choices=["auto", "int8", "int8+vnni", "bf16", "fp16"])
 parser.add_argument("--model", default="starter")
 parser.add_argument("--device", default="cpu")
 parser.add_argument(
@@ -30,11 +30,14 @@ rows = read_rows(options.data)
 
 def measure(precision: str) -> tuple[np.ndarray, np.ndarray]:
     """Every answer token's probability and decision."""
-    pretended = {"int8": {"avx512_bf16": False, "amx_bf16": False}, "int8+bf16": {"avx512_bf16": True}}
+    pretended = {
+        "int8": dict.fromkeys(["avx512_vnni", "avx512_bf16", "amx_bf16"], False),
+        "int8+vnni": {"avx512_vnni": True, "amx_int8": False},
+    }
     reported = dict(torch.cpu.get_capabilities()) | pretended.get(precision, {})
     with patch("torch.cpu.get_capabilities", lambda: reported):
         detector = TransformerDetector(
-            options.model, device=options.device, precision=precision.split("+")[0]
+            options.model, device=options.device, precision=precision.split("+")[0], rules=False
         )
         pairs = [(row["prompt"], row["answer"]) for row in rows]
         if options.short:

@@ -3,7 +3,8 @@
     python benchmarks/redaction.py TEXTS.jsonl
 
 Each row has "text". The stock model is slow, so in each round it reads another sample of the texts, and
-speeds are compared in tokens a second. The texts of 4,096 tokens are the short ones joined.
+speeds are compared in tokens a second. The texts of 4,096 tokens are the short ones joined. With
+--pipeline, the baseline is a loop over transformers' pipeline.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForTokenClassification, AutoTokenizer
+from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
 from turns import contender, hardware, print_table, read_rows, serve, spread
 
 from lettucedetect import Redactor
@@ -29,6 +30,11 @@ HEADER = ("Contender", "Ratio", "Tokens/s", "Peak GB", "Redacted characters kept
 def build(name: str, options: argparse.Namespace) -> Callable[[Any], Any]:
     """Make a function that gives each text's spans or, when asked for "probs", its tokens' probabilities."""
     shared = {"device": options.device}
+    if name == "stock" and options.pipeline:
+        tagger = pipeline("token-classification", options.model, aggregation_strategy="first", **shared)
+        return lambda asked: [
+            [(span["start"], span["end"]) for span in tagger(text)] for text in asked["texts"]
+        ]
     if name == "stock":
         model = AutoModelForTokenClassification.from_pretrained(options.model, dtype=torch.float32)
         redactor = Redactor(
@@ -78,7 +84,7 @@ def compare(options: argparse.Namespace, ready: dict[str, Any], texts: list[str]
         )
     print(f"\n{len(texts):,} texts, {sum(sizes):,} tokens; the stock model read {len(spans['stock'])}.\n")
     print_table(HEADER, table)
-    if "fp32" in ready:
+    if "fp32" in ready and not options.pipeline:
         asked = {"texts": [texts[at] for at in order[:sampled]], "probs": True}
         theirs, ours = (np.concatenate(ready[name](asked).results) for name in ("stock", "fp32"))
         off = abs(theirs - ours).max(axis=1)
@@ -96,6 +102,7 @@ def main() -> None:
     parser.add_argument("--contenders", nargs="+", choices=names, default=names[:2])
     parser.add_argument("--workloads", nargs="+", choices=["short", "long"], default=["short", "long"])
     parser.add_argument("--sample", type=int, default=100, help="short texts a round for the stock model")
+    parser.add_argument("--pipeline", action="store_true")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
