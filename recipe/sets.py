@@ -12,12 +12,7 @@ Source = list[Row]
 
 OUR_SCENES = Path(__file__).resolve().with_name("scenes")
 _KEPT = ("context", "question", "answer", "labels", "granularity")
-_SUMMARY_SCENES = (
-    "overviews",
-    "venues",
-    "summaries",
-    "articles",
-)  # Their answers all have the same question.
+_SUMMARY_SCENES = ("overviews", "venues", "summaries", "articles")  # Their answers all have one question.
 _SUMMARY_FRAMES = (
     "{question}\n{passages}\n\noutput:",
     "Instruction:\n{question} Use only what the text below says, and make nothing up.\n{passages}\nResponse:",

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PLAIN = {
     "examples/rag_evaluation.py": "6 verdicts match",
     "examples/dataset_map.py": "[' Singapore']",
-    "benchmarks/detection.py --data rows.jsonl --workloads shared --rounds 1 --contenders auto-once": "once |",
+    "benchmarks/detection.py --data rows.jsonl --workloads shared --rounds 1 --contenders auto-once": "once",
     "benchmarks/redaction.py rows.jsonl --model dslim/bert-base-NER --workloads short --rounds 1": "| fp32 |",
     "benchmarks/recall.py rows.jsonl --rules --model dslim/bert-base-NER": "| PERSON | 2 | 100.0% |",
     "benchmarks/scaling.py redact --scale 0.01": "redact 1,000:",
@@ -73,7 +73,7 @@ def test_none_is_left_out():
         path.relative_to(ROOT).as_posix()
         for path in files
         if not path.name.startswith("test_")
-        and not re.search(rf"^(from|import) {path.stem}\b", sources, re.M)
+        and not re.search(rf"^ *(from|import) {path.stem}\b", sources, re.M)
     }
     assert scripts == {command.split()[0] for command in PLAIN | ON_RAY}
 

@@ -109,7 +109,7 @@ def compare(old: Run, new: Run, pairing: Pairing, labels: LabelFile | None) -> t
             pairs.append(Pair(name, old_result, new_result))
     if not pairs:
         raise ValueError(f"no {pairing.by} was scored in both {old.path} and {new.path}")
-    accuracy = None
+    accuracy: dict[str, Any] | None = None
     if labels is not None:
         _check_same_answers(old, new, pairs)
         pairs, left_out = _with_labels(pairs, old, new, labels)

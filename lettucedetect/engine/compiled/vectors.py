@@ -11,9 +11,9 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 64
 
@@ -28,16 +28,16 @@ _ROUNDER = 1.5 * 2**23  # A float this large has no fraction, so adding it leave
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function at its first call. Other threads run beside it."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # No folder can be written, so each process compiles for itself.
         return numba.njit(function, **options)
 
 
-inlined: Any = numba.njit(
-    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+inlined: Any = numba.njit(forceinline=True, error_model="numpy")
+# An operation's callers leave out its first argument, which its type does not say.
+intrinsic: Any = extending.intrinsic
 
 
 class _VectorType(types.Type):
@@ -125,7 +125,7 @@ def store(typing: Any, array: Any, row: Any, column: Any, vector: Any) -> Typed:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
         stored = builder.sitofp(values[3], _FLOATS) if vector == _sums else values[3]
-        if isinstance(array.dtype, types.Integer):
+        if array.dtype != types.float32:
             bits = builder.bitcast(builder.fadd(stored, _FLOATS(_ROUNDER)), _WORDS)
             stored = builder.trunc(bits, ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES))
         builder.store(stored, _address(context, builder, array, values[0], values[1:3], stored.type), align=1)

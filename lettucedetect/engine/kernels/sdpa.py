@@ -29,10 +29,10 @@ def fused(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Ten
     if query.is_cpu and cpu.emulates(query.dtype):
         wide = None if mask is None else mask.float()
         return fused(query.float(), key.float(), value.float(), wide).to(query.dtype)
-    by_head = [tensor.transpose(1, 2) for tensor in (query, key, value)]
+    query, key, value = (tensor.transpose(1, 2) for tensor in (query, key, value))
     if query.is_mps:  # Its kernel for a few queries misreads any other layout (pytorch/pytorch#181133).
-        by_head = [tensor.contiguous() for tensor in by_head]
-    output = F.scaled_dot_product_attention(*by_head, attn_mask=mask)
+        query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+    output = F.scaled_dot_product_attention(query, key, value, attn_mask=mask)
     return output.transpose(1, 2).flatten(2).flatten(0, 1)
 
 
