@@ -5,7 +5,7 @@ The names in __init__.pyi load on first use, so importing the package does not i
 
 import lazy_loader
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __all__.append("__version__")
 

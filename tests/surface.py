@@ -8,7 +8,9 @@ from importlib import import_module
 NAMES = {
     "": "AsyncDetector DecodeOptions HallucinationData HallucinationDataset HallucinationDetector "
     "HallucinationSample LLMDetector PredictionError RayDetector RayRedactor RedactionResult Redactor "
-    "RowWarning TransformerDetector Vault compare_runs redact score_file train_file",
+    "RowWarning TransformerDetector Vault compare_runs redact score_file train_file "
+    "FlaggedSentence InputError InputTypeError UnknownPlaceholderError UnknownPlaceholderWarning "
+    "evaluate_file redact_file",
     ".datasets.hallucination_dataset": "HallucinationData HallucinationDataset HallucinationSample",
     ".datasets.ragtruth": "load_ragtruth",
     ".detectors": "BaseDetector LLMDetector TransformerDetector make_detector",

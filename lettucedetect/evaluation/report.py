@@ -12,7 +12,7 @@ from lettucedetect.evaluation.labels import Evaluation
 from lettucedetect.evaluation.records import record_at
 from lettucedetect.evaluation.summary import Summary
 from lettucedetect.evaluation.thresholds import curve_of
-from lettucedetect.files.answers import AnswerFile, Item
+from lettucedetect.files.answers import REVIEW_FORMAT, AnswerFile, Item
 from lettucedetect.files.columns import is_empty
 from lettucedetect.files.outputs import check_target
 from lettucedetect.files.results import Listener, settings_path
@@ -21,7 +21,6 @@ from lettucedetect.inputs import Context
 from lettucedetect.passages import Passage
 from lettucedetect.schema import Evidence, Result, Sentence
 
-_REVIEW_FORMAT = 1
 _CURVE_POINTS = 400
 _SUMMARY_FIGURES = ("rate", "interval", "scored", "flagged", "errors", "empty")
 _SLOT = re.compile(r"\{\{([\w.]+)}}")
@@ -112,7 +111,7 @@ def _labels_of(item: Item) -> dict[str, Any]:
 def _review_key(item: Item) -> str:
     """The fields that name the row in a review's file. As JSON text, an id comes back exactly as it was."""
     row = item.row if item.reviewed_row is None else item.reviewed_row  # A review can be reviewed again.
-    fields = {"review": _REVIEW_FORMAT, "row": row, "id": item.id, "group": item.given_group}
+    fields = {"review": REVIEW_FORMAT, "row": row, "id": item.id, "group": item.given_group}
     named = {name: value for name, value in fields.items() if value is not None}
     return json.dumps(named, default=str, separators=(",", ":"))
 

@@ -19,7 +19,7 @@ from lettucedetect.inputs import Context, Example, context_example, prompt_examp
 from lettucedetect.messages import answer_in, items_of, role_of
 
 _UNSCORED = ("labels", "granularity", "group")
-_REVIEW_FORMAT = 1
+REVIEW_FORMAT = 1
 _REVIEW_KEYS = {"review", "row", "labels", "granularity"}
 _SAMPLED = 100  # JSON rows need not all have the same keys.
 
@@ -156,7 +156,7 @@ def _as_reviewed(item: Item, record: Mapping[str, object]) -> Item:
     version, row = str(record["review"]), str(record["row"])
     if not (version.isdecimal() and row.isdecimal()):
         return item
-    if int(version) > _REVIEW_FORMAT:
+    if int(version) > REVIEW_FORMAT:
         cause = f"it is a review of format {version}, which needs a newer lettucedetect"
         item = replace(item, values=item.values | {"labels": ValueError(cause)})
     return replace(item, reviewed_row=int(row))
