@@ -7,7 +7,13 @@ _ROWS_NAMED = 50
 
 
 class Token(TypedDict):
-    """One scored token of an answer. ``pred`` is 1 where it is flagged."""
+    """One token of an answer. The last one of a transformer's result is the closing separator.
+
+    Attributes:
+        token: Its text.
+        pred: 1 if it is flagged, and otherwise 0.
+        prob: The probability that it is unsupported.
+    """
 
     token: str
     pred: int
@@ -15,7 +21,20 @@ class Token(TypedDict):
 
 
 class Span(TypedDict):
-    """An unsupported stretch of an answer, with ``text == answer[start:end]``."""
+    """An unsupported stretch of an answer, with ``text == answer[start:end]``.
+
+    An answer's spans are sorted, disjoint and made of whole characters.
+
+    Attributes:
+        start: The offset of its first character.
+        end: The offset after its last character.
+        confidence: Its highest token probability. A judge gives one only with ``include_reasoning``.
+        text: Its text, with any leading space of its first token.
+        reasoning: A judge's reason for it.
+        category: Its type, if types were asked for.
+        subcategory: Its finer type.
+        rule: ``"citation"``, ``"literal"`` or ``"working"``, if a rule made it.
+    """
 
     start: int
     end: int
@@ -31,6 +50,9 @@ class Evidence(TypedDict):
     """A sentence or field of a source, with ``text == passages[passage][start:end]``. A prompt is passage 0.
 
     For a passage that is an object, the offsets are into its text, or into the value that ``field`` names.
+
+    For data, they are into its JSON. Escapes stay as the caller wrote them. ``passage`` counts from 0 through
+    the context, and then through all of the conversation's messages.
     """
 
     passage: int
@@ -41,7 +63,20 @@ class Evidence(TypedDict):
 
 
 class Sentence(TypedDict):
-    """A sentence, list item or table row of an answer. Its spans' offsets are into the whole answer."""
+    """A sentence, list item or table row of an answer. Its spans' offsets are into the whole answer.
+
+    Attributes:
+        start: The offset of its first character.
+        end: The offset after its last character.
+        text: Its text, without the whitespace around it.
+        score: Its highest token probability. For a judge, its highest span confidence, or 0.
+        flagged: Whether it has a span. ``min_confidence`` drops spans, and leaves ``score`` alone.
+        spans: The parts of the answer's spans that lie in it, widened to whole words.
+        evidence: Up to three pieces of the sources, best first, and none if nothing is close. A word that
+            over 500 pieces hold is ignored.
+        working: How the rules cleared its figures, such as ``"$80 + $15 = $95"``. It is absent if they
+            cleared none.
+    """
 
     start: int
     end: int
@@ -54,7 +89,10 @@ class Sentence(TypedDict):
 
 
 class Verdict(TypedDict):
-    """An answer's spans, and a score from 0 to 1 that ranks it against other answers."""
+    """An answer's spans, and a score from 0 to 1 that ranks it against other answers.
+
+    A transformer's score is the highest token probability, without the separator, and 0 for a blank answer.
+    """
 
     spans: list[Span]
     score: float
@@ -99,11 +137,14 @@ class BadInput(Exception):
 
 
 class InputError(BadInput, ValueError):
-    """An input is past a limit, or lacks something that it needs."""
+    """An input is past a limit, or lacks something that it needs.
+
+    ``row`` counts from 0, ``field`` names the input at fault, and ``cause`` is the message without the row.
+    """
 
 
 class InputTypeError(BadInput, TypeError):
-    """An input is of a type that cannot be read as text."""
+    """An input is of a type that cannot be read as text. It has the attributes of `InputError`."""
 
 
 class PredictionError(RuntimeError):
@@ -131,6 +172,8 @@ class EndpointError(PredictionError):
 
 class RowWarning(UserWarning):
     """Some rows were scored in a way that the caller should know of.
+
+    For example, a call warns once for all its truncated prompts, and once for its empty contexts.
 
     Attributes:
         cause: What happened.

@@ -35,7 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, other in ("precision", "recall"), ("recall", "precision"):
         wish = f"suggest the threshold with the most {other} at this example-level {name}"
         parser.add_argument(f"--target-{name}", **shared.flag(wish, shared.fraction))
-    gate = "exit with 3 if auroc, f1, precision, recall or span_f1 is lower, as in auroc=0.9,recall=0.8"
+    gate = (
+        "exit with 3 if a figure is lower or undefined, as in auroc=0.9,recall=0.8; the figures are auroc, "
+        "f1, precision, recall, span_f1, span_precision and span_recall"
+    )
     parser.add_argument("--fail-under", **shared.flag(gate, _floors, "FIGURE=0..1", action="extend"))
     score.add_job(parser)
 

@@ -9,9 +9,10 @@ from typing import Any
 from lettucedetect import checks
 from lettucedetect.cli.terminal import say
 from lettucedetect.files.answers import AnswerFile
+from lettucedetect.files.columns import NAMES
 from lettucedetect.prompts import LANGUAGES
 
-ENCODING = "of a text file (default: as detected)"
+ENCODING = "the encoding of a text file (default: as detected)"
 _PRECISIONS = ("fp32", "auto", "int8", "bf16", "fp16")
 _ROLES = ("prompt", "context", "question", "answer", "id", "labels")
 
@@ -55,10 +56,12 @@ def flag(
 # Each flag sets the constructor argument of its name. One that is not given keeps the constructor's default.
 ENGINE = {
     "--device": flag("such as cpu, cuda:1 or mps (default: the best one found)"),
-    "--precision": flag("auto is the fastest here (default: fp32)", choices=_PRECISIONS),
-    "--no-fast": flag("use the stock forward", bool, dest="fast", const=False),
+    "--precision": flag("auto is the fastest on this device (default: fp32)", choices=_PRECISIONS),
+    "--no-fast": flag("run the model's stock code, not the tuned back end", bool, dest="fast", const=False),
     "--max-batch-tokens": flag("the most rows x longest row in a batch (default: 32768)", count),
-    "--attn-implementation": flag("(default: sdpa, where the model has it)", choices=["sdpa", "eager"]),
+    "--attn-implementation": flag(
+        "the attention kernel (default: sdpa, where the model has it)", choices=["sdpa", "eager"]
+    ),
     "--revision": flag("the model's branch, tag or commit"),
     "--cache-dir": flag("where downloaded models are kept", metavar="FOLDER"),
     "--trust-remote-code": flag("run the code that a checkpoint comes with", bool),
@@ -95,7 +98,9 @@ _DETECTOR = {
     },
     "llm": {
         "--base-url": flag("an OpenAI-compatible server; the key comes from OPENAI_API_KEY", metavar="URL"),
-        "--temperature": flag("or none, to leave it out (default: 0)", temperature, "T"),
+        "--temperature": flag(
+            "the judge's temperature, or none to leave it out (default: 0)", temperature, "T"
+        ),
         "--include-reasoning": flag("give each span a reason and a confidence", bool),
         "--verify": flag("check the spans with a second request", bool),
         "--zero-shot": flag("leave out the examples", bool),
@@ -104,7 +109,7 @@ _DETECTOR = {
         "--cache-file": flag("where replies are kept (default: your cache folder)", metavar="FILE"),
         "--no-cache": flag("keep no replies", bool, dest="cache_file", const=False),
         "--max-workers": flag("the most requests in flight (default: 30)", count),
-        "--timeout": flag("for each attempt (default: 120)", float, "SECONDS"),
+        "--timeout": flag("how long to wait for each attempt (default: 120)", float, "SECONDS"),
         "--max-retries": flag("further attempts after a failed request (default: 2)", int, "N"),
     },
 }
@@ -125,9 +130,16 @@ def given(options: argparse.Namespace, flags: dict[str, dict[str, Any]]) -> dict
 def add_model(group: argparse._ActionsContainer) -> None:
     """Add --model and --method."""
     group.add_argument(
-        "--model", help="a Hugging Face id, a folder or 'starter'; with --method llm, the judge's name"
+        "--model",
+        help="a Hugging Face id, a folder or 'starter' (default: LettuceDetect's English base model); "
+        "with --method llm, the judge's name (default: gpt-4.1-mini)",
     )
-    group.add_argument("--method", choices=["transformer", "llm"], default="transformer")
+    group.add_argument(
+        "--method",
+        choices=["transformer", "llm"],
+        default="transformer",
+        help="the kind of detector (default: transformer)",
+    )
 
 
 def add_detector(parser: argparse.ArgumentParser) -> None:
@@ -178,7 +190,8 @@ def add_input(parser: argparse.ArgumentParser, grouping: str, nargs: str | None 
     )
     group = parser.add_argument_group("input (columns are found by their usual names)")
     for role in _ROLES:
-        group.add_argument(f"--{role}-column", metavar="NAME")
+        usual = ", ".join(NAMES[role])
+        group.add_argument(f"--{role}-column", metavar="NAME", help=f"the {role} column (default: {usual})")
     group.add_argument("--group-by", metavar="COLUMN", help=grouping)
     group.add_argument(
         "--split", help="the split of a data set, the value of a split column, or a workbook's sheet"

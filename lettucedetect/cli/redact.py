@@ -1,6 +1,7 @@
 """Replace the personal data in text, tables and JSON with placeholders.
 
 It writes the format that it read. It stops at the first failure, and never writes text that was not redacted.
+On standard output, a line waits a tenth of a second at most for its batch to fill.
 """
 
 import argparse
@@ -24,12 +25,14 @@ _REDACTOR = {
     "--model": flag("a token classifier with BIOES or BIO tags (default: openai/privacy-filter)"),
     "--rules": flag("add checked patterns and sensitive keys, and mask every repeat of a value", bool),
     "--recall": flag("high also runs a tagger of names, and takes longer", choices=["default", "high"]),
-    "--name-model": flag("that tagger (default: dslim/bert-base-NER)"),
-    "--labels": flag("redact only these", lambda text: text.split(","), "A,B"),
+    "--name-model": flag("the tagger of names for --recall high (default: dslim/bert-base-NER)"),
+    "--labels": flag("redact only these categories", lambda text: text.split(","), "A,B"),
     "--output-mode": flag("<LABEL> (the default) or <REDACTED>", choices=["typed", "redacted"]),
-    "--decode-mode": flag("(default: viterbi)", choices=["viterbi", "argmax"]),
-    "--viterbi-calibration-path": flag("(default: the checkpoint's own)", metavar="FILE"),
-    "--context-window-length": flag("tokens (default: 4096, and 128 for BERT and its like)", count),
+    "--decode-mode": flag("how tags are chosen (default: viterbi)", choices=["viterbi", "argmax"]),
+    "--viterbi-calibration-path": flag("biases for Viterbi (default: the checkpoint's own)", metavar="FILE"),
+    "--context-window-length": flag(
+        "the most tokens in a window (default: 4096, and 128 for BERT and its like)", count
+    ),
     **shared.BATCH_SIZE,
     **shared.ENGINE,
 }
@@ -46,7 +49,9 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     kinds.add_argument("--stdin-mode", choices=["line", "whole"], help="read prose: each line, or all as one")
     parser.add_argument("--encoding", help=shared.ENCODING)
     parser.add_argument("--max-chars", **flag("refuse a longer text (default: read it in pieces)", count))
-    parser.add_argument("-o", "--output", metavar="FILE", help="(default: -, standard output)")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="the file to write (default: -, standard output)"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
 
 

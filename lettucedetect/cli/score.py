@@ -1,7 +1,8 @@
 """Find the unsupported spans of every answer in a file.
 
-On a terminal it shows the flagged answers; piped, it writes one JSON line a row. It exits with 0 when
-done, 1 on failure or if any row failed, 2 for usage, and 3 when the rate is over --fail-above.
+On a terminal it shows the flagged answers, or the first ten with -o. Piped without -o, it writes one JSON
+line a row, and messages go to standard error. It exits with 0 when done, 1 if the job or any row failed or no
+answer was scored, 2 for usage, 3 when the rate is over --fail-above, and 130 when it is interrupted.
 """
 
 import argparse
@@ -21,9 +22,11 @@ _SHOWN = 10  # Of the errors, and of the flagged answers when all of them are be
 _WORKERS = {
     "--workers": shared.flag("how many copies of the model to run", shared.count),
     "--cpus-per-worker": shared.flag(
-        "and so threads (default: 1, or an equal share with local)", shared.count
+        "each worker's CPUs, and so its threads (default: 1, or an equal share with local)", shared.count
     ),
-    "--gpus-per-worker": shared.flag("which can be a fraction (default: none)", float, "G"),
+    "--gpus-per-worker": shared.flag(
+        "each worker's GPUs, which can be a fraction (default: none)", float, "G"
+    ),
 }
 
 

@@ -1,7 +1,8 @@
 """Check answers over HTTP, with the routes of lettucedetect 0.2.3 and more.
 
 With LETTUCEDETECT_API_KEY set, every route but /health needs it as a bearer token. LETTUCEDETECT_MODEL and
-LETTUCEDETECT_METHOD are the defaults of --model and --method. /docs shows the routes.
+LETTUCEDETECT_METHOD are the defaults of --model and --method. --max-chars limits the passages together, the
+question, the answer, a text to redact or restore, and a vault's values together. /docs shows the routes.
 """
 
 import argparse
@@ -21,13 +22,15 @@ def port(text: str) -> int:
 
 
 _FLAGS = {
-    "--host": flag("(default: 127.0.0.1, so this machine alone)", default="127.0.0.1"),
-    "--port": flag("0 takes a free one (default: 8000)", port, default=8000),
+    "--host": flag(
+        "the address to listen on (default: 127.0.0.1, so this machine alone)", default="127.0.0.1"
+    ),
+    "--port": flag("the port to listen on; 0 takes a free one (default: 8000)", port, default=8000),
     "--max-queue": flag("refuse a request with 429 when this many wait (default: 256)", count),
     "--max-body-bytes": flag("refuse a larger request with 413 (default: 1000000)", count, default=1_000_000),
     "--max-passages": flag("refuse more passages or messages with 422 (default: 1000)", count),
     "--redact-model": flag("serve /v1/redact with this tagger", metavar="MODEL"),
-    "--redact-rules": flag("add the checked patterns to it", bool),
+    "--redact-rules": flag("add the redaction rules to that tagger", bool),
 }
 
 

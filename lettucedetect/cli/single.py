@@ -1,4 +1,4 @@
-"""With no command, it checks one answer and prints the result as JSON."""
+"""With no command, lettucedetect checks one answer and prints the result as JSON."""
 
 import argparse
 import json
@@ -15,9 +15,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
     parser.add_argument("--context", required=True, help="a file, - or text; blank lines part its passages")
     parser.add_argument("--answer", required=True, help="a file, - or text")
-    parser.add_argument("--question")
+    parser.add_argument("--question", help="with none, the answer is taken as a summary")
     shared.add_flags(parser, shared.RULES)
-    parser.add_argument("--format", choices=["spans", "tokens", "sentences"], default="spans")
+    parser.add_argument(
+        "--format",
+        choices=["spans", "tokens", "sentences"],
+        default="spans",
+        help="what to print (default: spans)",
+    )
 
 
 def run(options: argparse.Namespace) -> int:

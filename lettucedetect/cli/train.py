@@ -30,14 +30,17 @@ _FLAGS = {
     "--synthetic": flag("add this many generated pairs (default: 0)", int, "N"),
     "--listings": flag("make some of those about made-up business listings", bool),
     "--epochs": flag("passes over the files' rows (default: 3)", count),
-    "--learning-rate": flag(f"at its peak (default: {_RATES})", float, "RATE"),
+    "--learning-rate": flag(f"the peak learning rate (default: {_RATES})", float, "RATE"),
     "--step-tokens": flag("about how many tokens make one update (default: 1000)", count),
     "--validation": flag("the share of rows to hold out (default: 0.15)", fraction),
-    "--seed": flag("(default: 0)", int, "N"),
+    "--seed": flag(
+        "decides the split, the generated pairs, the order and the first weights (default: 0)", int, "N"
+    ),
     "--max-length": flag("leave out training rows with more tokens (default: 4096)", count),
     "--device": flag("cpu, cuda or mps (default: the best one found)"),
     "--precision": flag(
-        "auto is bf16 where the device has it (default)", choices=["auto", "fp32", "bf16", "int8"]
+        "auto, the default, is bf16 where the device has it; int8 is for an adapter on a CPU with VNNI",
+        choices=["auto", "fp32", "bf16", "int8"],
     ),
     **shared.TEMPLATES,
 }

@@ -24,6 +24,7 @@ class HallucinationSample:
     metadata: dict[str, Any] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the sample as values that JSON can hold."""
         return asdict(self)
 
     @classmethod
@@ -43,10 +44,12 @@ class HallucinationData:
     samples: list[HallucinationSample]
 
     def to_json(self) -> list[dict[str, Any]]:
+        """Return the samples as values that JSON can hold."""
         return [sample.to_json() for sample in self.samples]
 
     @classmethod
     def from_json(cls, json_dict: Iterable[dict[str, Any]]) -> "HallucinationData":
+        """Build the samples from a parsed JSON array."""
         samples = []
         for row, value in enumerate(json_dict):
             try:

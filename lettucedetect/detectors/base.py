@@ -16,6 +16,17 @@ class BaseDetector(ABC):
 
     ``output_format="tokens"`` gives `Token` dicts and ``"spans"`` gives `Span` dicts. To take a
     threshold for each call, give your methods a keyword argument ``threshold``.
+
+    A threshold is passed only when a caller gives one, and raises a TypeError if your method does not take
+    it.
+
+    Jobs and the evaluator call the first method that you wrote of `score_prompt_batch`,
+    `predict_prompt_batch` and `predict_prompt`, or for passages of `score_batch`, `predict_batch` and
+    `predict`. Async calls and the server take them in the reverse order, one row at a time.
+
+    Sentences are made from your spans. Unless you wrote a ``score_`` method, an answer's score is its highest
+    span confidence, and a span with none counts as 1. Extend `result_settings` with whatever a resumed job
+    should compare.
     """
 
     max_chars: int = checks.MAX_CHARS

@@ -28,22 +28,42 @@ _GIVE_UP_AFTER = 100  # Failed requests in a row. By then the key, the address o
 class LLMDetector(JudgePipeline):
     """Asks a language model to quote the unsupported parts, one request a row, many rows at once.
 
+    It has the calls of `HallucinationDetector`. Their default format is ``"spans"`` here, and stays
+    ``"tokens"`` through ``HallucinationDetector("llm")``.
+
+    A quote takes its first occurrence that no earlier quote took, and prefers one that stands alone to one
+    inside a word or number. Case and spacing may differ, and spans that overlap are joined. Tokens are the
+    answer's words: ``prob`` is 0.1 for a clean one, and otherwise the span's confidence, or 0.9. The score is
+    the highest confidence, 1 if the spans have none, and 0 with no span. A call's ``threshold`` keeps the
+    spans whose confidence is above it, and with a warning those that have none.
+
+    JSON is also read from a code fence or after a model's thinking, but never from inside the thinking.
+    Prose, a refusal, a cut reply and a list of only empty quotes are unreadable. After Ctrl-C nothing more is
+    sent, and the call returns within a second. Its threads end with it, unless they are still connecting,
+    pausing before a retry, or inside your own client.
+
     Args:
         model: The model's name at the provider.
         temperature: Its sampling temperature. None leaves it out, for models that refuse one.
         lang: The language of the texts: en, de, fr, es, it, pl, cn or hu.
         zero_shot: Leave out the few-shot examples.
-        fewshot_path: A JSON list of ``{source, answer, hallucination_list}`` to use as examples.
-        prompt_path: A template to use in place of the judge prompt.
-        cache_file: Where to keep replies; by default in the user's cache folder. False keeps none.
+        fewshot_path: A JSON list of ``{source, answer, hallucination_list}`` to use as examples. The built-in
+            ones are in English.
+        prompt_path: A template to use in place of the judge prompt, with ``${context}`` and ``${answer}``,
+            and optionally ``${lang}``, ``${fewshot_block}`` and ``${response_format_block}``.
+        cache_file: Where to keep replies; by default in the user's cache folder. False keeps none. A file
+            that cannot be written is still read, with a warning, and so is a ``NAME.spare`` beside it. A
+            ``NAME.json`` is taken for 0.2.3's cache and left alone, and ``NAME.json.sqlite`` is used.
         provider: Only ``"openai"``, which covers any compatible server.
         client: Your own `LLMClient`, in place of ``provider`` and ``client_kwargs``.
         include_reasoning: Give each span ``reasoning`` and ``confidence``.
-        include_taxonomy: Give each span ``category`` and ``subcategory``; see `resolve_taxonomy`.
+        include_taxonomy: Give each span ``category`` and ``subcategory``; see `resolve_taxonomy`. Your own
+            categories alone give no subcategory.
         min_confidence: Drop less confident spans from every call.
-        verify: Check the spans found with a second request.
+        verify: Check the spans with a second request, and remove those that it rejects.
         max_workers: The most requests in flight.
-        on_error: For a reply that is unreadable twice, ``"raise"``, or ``"ignore"`` and warn.
+        on_error: For a reply that is unreadable twice, ``"raise"``, or ``"ignore"`` it with a warning and no
+            spans. A failed request always fails its row.
         max_chars: A longer prompt, context or answer is refused.
         templates: A folder of ``{qa,summary}_prompt_<lang>.txt`` to use in `predict`.
         progress: Show a bar during batch calls.

@@ -49,10 +49,13 @@ class OpenAIClient(LLMClient):
     """OpenAI, or any server that speaks its chat completions API.
 
     Args:
-        api_key: By default ``OPENAI_API_KEY``. A server at ``base_url`` may need none.
+        api_key: By default ``OPENAI_API_KEY``. It never reaches an error, a log or the cache. A server at
+            ``base_url`` may need none. With neither a key nor an address, a call raises a ValueError.
         base_url: By default ``OPENAI_API_BASE``, else ``OPENAI_BASE_URL``, else OpenAI. Its query is kept.
-        timeout: Seconds to wait for each attempt, not counting its wait behind our other requests.
-        max_retries: Further attempts, with back-off, after a time-out, a 429 or a 5xx.
+        timeout: Seconds to wait for each attempt, not counting its wait behind our other requests. Waiting
+            requests fail when the server has answered nobody for ``timeout * (max_retries + 2)``.
+        max_retries: Further attempts, with back-off, after a time-out, a 429 or a 5xx. A request that times
+            out while later ones are answered gets one more round of attempts.
         default_headers: Sent with every request.
     """
 

@@ -15,6 +15,8 @@ _SLOTS = {"qa": "context", "summary": "text"}  # Where each kind of template tak
 
 
 class PromptUtils:
+    """Builds the prompts that the detectors score."""
+
     @staticmethod
     def format_context(
         context: str | Iterable[str], question: str | None, lang: str, templates: Folder = None

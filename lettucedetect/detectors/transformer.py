@@ -45,16 +45,20 @@ class TransformerDetector(EngineOwner, Pipeline):
     One detector can be shared between threads.
 
     Args:
-        model_path: A Hugging Face model id, a folder, or ``"starter"`` for the bundled detector.
-        max_length: The most tokens in a row, prompt and answer together.
+        model_path: A Hugging Face model id, a folder, or ``"starter"`` for the bundled detector. The default
+            is LettuceDetect's English base model. One without a trained two-label classifier is refused.
+        max_length: The most tokens in a row, prompt and answer together. The model's own limit applies if it
+            is lower.
         device: By default CUDA, else MPS, else the CPU.
         lang: The language of `predict`'s templates: en, de, fr, es, it, pl, cn or hu.
-        taxonomy_head: An encoder that gives each span a category and a subcategory.
+        taxonomy_head: A plain encoder that gives each span a category and a subcategory. It runs in the
+            detector's precision, or in ``"auto"`` in place of int8.
         include_taxonomy: The labels for that; see `resolve_taxonomy`.
         batch_size: The most rows in a batch. By default 16, and 256 on CUDA.
-        max_batch_tokens: The most rows x longest row in a batch. A longer row runs alone.
+        max_batch_tokens: The most rows x longest row in a batch. A longer row runs alone. Under eager
+            attention, rows x length squared is also kept below 512 times this.
         attn_implementation: ``"sdpa"`` or ``"eager"``. By default SDPA where the model has it.
-        fast: Use the fast forward for ModernBERT under SDPA.
+        fast: Use the tuned back end for the model, unless attention is ``"eager"``.
         precision: ``"fp32"``, ``"int8"`` (CPU, fast path), ``"bf16"``, ``"fp16"``, or ``"auto"`` for the
             fastest on this device. The attribute then holds the one chosen.
         threshold: A token is flagged when its probability is above this. By default the one that was
@@ -64,12 +68,19 @@ class TransformerDetector(EngineOwner, Pipeline):
         overflow: What `predict_prompt*` does with a pair over ``max_length``: ``"truncate"`` the
             prompt, with a warning, or ``"window"`` it. `predict` always reads everything.
         chunk_merge: Over chunks, a token gets its lowest (``"min"``) or highest (``"max"``) probability.
-        max_chars: A longer prompt, context or answer is refused.
-        templates: A folder of ``{qa,summary}_prompt_<lang>.txt`` to use in `predict`.
+        max_chars: A longer prompt, context or answer is refused. So is an answer that must be cut, if its
+            tokens times the context's are over 250 times this.
+        templates: A folder to use in `predict`, with ``qa_prompt_<lang>.txt`` (``${question}``,
+            ``${num_passages}``, ``${context}``) and ``summary_prompt_<lang>.txt`` (``${text}``). They are not
+            stripped.
         progress: Show a bar during batch calls.
-        model: A live model or a spy, used in place of loading one.
+        model: A live model or a spy, used in place of loading one. A transformers model is never changed, so
+            detectors can share it. For a lower precision it is copied, and the copy follows
+            ``load_state_dict`` but not edits through ``.data``. Any other stand-in is moved to the device and
+            put in eval mode.
         tokenizer: A live fast tokenizer, used in place of loading one.
-        **kwargs: Passed to both loaders, such as ``revision`` or ``cache_dir``.
+        **kwargs: Passed to both loaders, such as ``revision``, ``token``, ``cache_dir`` or
+            ``trust_remote_code``. A misspelt name raises a TypeError.
     """
 
     def __init__(

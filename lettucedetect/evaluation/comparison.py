@@ -60,10 +60,12 @@ class Comparison:
     """Two runs, over the ``paired`` rows that both scored.
 
     Attributes:
+        old_rate: The share of the paired answers that is flagged, as is ``new_rate``.
         interval: The 95% interval of ``change``, which is that of the share of flagged answers.
         worse: The ids, or else the row numbers, of the answers that became flagged, by their change in
             score. With labels, those that the old run judged rightly and the new one does not.
         better: The reverse.
+        paired_by: "id", "question" or "row".
         unpaired: With ``failed`` and ``empty``, it counts the other rows, for ``"old"`` and ``"new"``.
         old_score: The mean score, as is ``new_score``.
         score_p_value: The chance that the scores would rise so much if nothing had changed.

@@ -11,7 +11,15 @@ FEW = 30  # With fewer rows than this behind a figure, resampling alone gives to
 
 @dataclass
 class Summary:
-    """What a job found. Errors and empty answers are counted apart, and are no part of the rate."""
+    """What a job found. Errors and empty answers are counted apart, and are no part of the rate.
+
+    Attributes:
+        scored: The answers that were scored.
+        flagged: Those of them that have a span.
+        errors: The rows that failed.
+        groups: A summary for each value of ``group_by``.
+        empty: The empty answers.
+    """
 
     scored: int = 0
     flagged: int = 0

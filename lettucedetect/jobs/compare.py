@@ -28,13 +28,17 @@ def compare_runs(
 ) -> Comparison:
     """Say whether a new run is worse than an old one, as `lettucedetect compare` does. It needs no model.
 
+    Rows are paired by id. Without ids they are paired by position, or by question if the questions have
+    moved.
+
     Args:
         old: A file or a folder of results that `score_file` or the command wrote.
         new: Another. Without ``labels`` it has new answers, scored with the same model and threshold.
         labels: A review's file, a judge's results or labelled rows. The runs then have the same answers,
             and it is their models or thresholds that are compared.
         columns: Column names by role in ``labels``, in place of the usual ones.
-        report: An HTML page to write, with the answers side by side.
+        report: An HTML page to write, with the answers side by side. They are read from each run's input if
+            that is unchanged, and otherwise from its stored sentences.
         overwrite: Replace an existing report.
     """
     comparison, _ = compare_with_pairs(old, new, labels, columns or {}, report, overwrite)

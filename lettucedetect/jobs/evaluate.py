@@ -48,10 +48,12 @@ def evaluate_file(
         detector: Any detector, which then scores the labelled rows. Give this or ``predictions``.
         predictions: What `score_file` wrote for ``source``.
         labels: A review's file or a judge's results, in place of the labels column.
-        threshold: Flag the saved ``predictions`` that score above this.
+        threshold: Flag the saved ``predictions`` that score above this. Only the example level is then
+            measured.
         target_precision: Suggest the threshold with the most recall at this precision.
         target_recall: Suggest the threshold with the most precision at this recall.
-        fail_under: The least that each named figure may be, such as ``{"auroc": 0.9}``.
+        fail_under: The least that each named figure may be, such as ``{"auroc": 0.9}``. The names are auroc,
+            f1, precision, recall, span_f1, span_precision and span_recall.
         report: An HTML page to write as well.
         columns: Column names by role, in place of the usual ones.
         group_by: A column whose values each get figures of their own, under ``"groups"``.
@@ -62,8 +64,12 @@ def evaluate_file(
         progress: Show a progress bar.
 
     Returns:
-        What ``evaluate --json`` prints. With ``fail_under``, ``"failures"`` says why the gate is not passed,
-        and is empty if it is. Rows that are left out with an error are named in warnings.
+        What ``evaluate --json`` prints: the ``example`` and ``span`` figures, with None for an undefined one,
+        their ``intervals``, any ``groups``, and the counts ``rows``, ``empty``, ``unlabelled`` and
+        ``errors``, of which ``bad_labels`` are due to the labels. A target adds ``suggested_threshold``,
+        which is None if none reaches it, and ``at_suggested_threshold``. With ``fail_under``, ``failures``
+        says why the gate is not passed, and is empty if it is. Rows that are left out with an error are named
+        in warnings.
     """
     if (detector is None) == (predictions is None):
         raise TypeError("evaluate_file needs either a detector or predictions")

@@ -43,11 +43,15 @@ def redact_file(
 
     The output appears whole or, at any failure, not at all.
 
+    Until then it is a locked draft that only its owner can read. Keys and column names that become equal get
+    a number, except in the header of a CSV or TSV file.
+
     Args:
         redactor: Finds the personal data.
         source: A file of text, JSON, JSONL, CSV, TSV or Parquet, which may be compressed.
         output: The file to write. It is compressed if its name ends in .gz, .bz2 or .xz.
-        fields: Redact only these columns or dotted paths. By default everything is redacted.
+        fields: Redact only these columns or dotted paths, and all that lies inside them. A list's items have
+            the list's path, and case and separators don't matter. By default everything is redacted.
         vault: Number the placeholders and keep their values, in this `Vault` or in the vault file at this
             path. The file is added to if it exists, and is saved before the output appears.
         keep_placeholders: Leave the vault's own placeholders as they are.

@@ -46,12 +46,13 @@ def score_file(
         columns: Column names by role (prompt, context, question, answer, id or labels), in place of the
             usual ones.
         group_by: A column whose values each get a summary of their own, in ``Summary.groups``.
-        split: Which split of a data set, or which sheet of a workbook.
+        split: Which split of a data set or sheet of a workbook, or which value of a ``split`` column.
         encoding: Of a text file. By default it is detected.
         min_confidence: Less confident spans are dropped.
         sentences: Give each row its sentences, with their evidence.
-        resume: Finish the job that wrote ``output``.
-        overwrite: Replace an existing output or report.
+        resume: Finish the job that wrote ``output``. The device and the batch limits may have changed.
+        overwrite: Replace an existing output or report. Old results stay until the first new ones are ready,
+            and the input is never replaced.
         progress: Show a progress bar.
 
     Returns:

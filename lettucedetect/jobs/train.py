@@ -86,31 +86,39 @@ def train_file(
 
     Args:
         source: A file of labelled answers, or a list of them.
-        output: The folder to write. It then loads as ``model_path``.
+        output: The folder to write. It then loads as ``model_path``. One that holds other files is refused.
         labels: A review's file or a judge's results, in place of the labels column. A list has one for
             each of the first sources.
-        weights: How many times an epoch each file is read. A file of weight 0 is wholly held out.
-        base: A plain encoder or a detector, by id or folder.
-        full: Train every weight, not a low-rank adapter.
-        read_once: Teach a ModernBERT base to read its passages once. A base that already does keeps doing so.
-        synthetic: How many generated pairs to add.
+        weights: How many times an epoch each file is read, so 0.1 is a random tenth of it. A file of weight 0
+            is wholly held out.
+        base: A plain encoder or a detector, by id or folder. An adapter folder's adapter is trained further.
+        full: Train every weight. Otherwise it trains the classifier, and a rank-16 adapter on all but about
+            the lowest quarter of the layers.
+        read_once: Teach a ModernBERT base to read its passages once, which takes many rows. A base that
+            already does keeps doing so.
+        synthetic: How many generated pairs to add. Each is seen once.
         listings: Make some of those pairs about made-up business listings.
         epochs: Passes over the files' rows.
-        learning_rate: Its peak. By default it is lower for a base that is a detector, and with ``full``.
-        step_tokens: About how many tokens make one update.
-        validation: The share of each file's rows to hold out.
+        learning_rate: Its peak, after 3% of the steps, from which it falls to 0. By default 2e-4 from a
+            detector, 8e-4 from a plain encoder, and 3e-5 with ``full``.
+        step_tokens: About how many tokens make one update. That is two batches, or one longer row.
+        validation: The share of each file's rows to hold out. It can be 0 if a file has weight 0.
         seed: Decides the split, the generated pairs, the order and the first weights.
-        max_length: A training row with more tokens is left out, with a warning.
-        lang: The language of the templates.
+        max_length: A training row with more tokens is left out, with a warning, since a cut could take its
+            evidence.
+        lang: The language of the templates. Use the same one, and the same ``templates``, when you score.
         templates: A folder of your own templates.
         device: By default CUDA, else MPS, else the CPU.
-        precision: How the products are rounded: ``"auto"``, ``"fp32"``, ``"bf16"`` or ``"int8"``.
+        precision: How the products are rounded: ``"fp32"``, ``"bf16"``, ``"int8"`` for an adapter on a CPU
+            with VNNI, or ``"auto"`` for bf16 where the device has it. The weights that learn are not rounded.
         columns: Maps roles (prompt, context, question, answer, labels) to column names.
-        group_by: The column that tells sources apart.
+        group_by: The column that tells sources apart. Then only that column, within a file, and identical
+            evidence keep rows together.
         split: The split to read, where the input has several.
         encoding: The encoding of text files.
-        resume: Go on with a stopped run in ``output``.
-        overwrite: Replace a model or a stopped run in ``output``.
+        resume: Go on with a stopped run, whose checkpoint is in the subfolder ``unfinished``.
+        overwrite: Replace a model or a stopped run in ``output``. The last model stays until the new one is
+            ready.
         progress: Show a bar.
 
     Returns:

@@ -15,7 +15,7 @@ from lettucedetect.schema import Verdict
 def evaluate_detector_example_level(
     detector: object, samples: Iterable[HallucinationSample], verbose: bool = True
 ) -> dict[str, Any]:
-    """Measure whole answers: one is positive if it has any span.
+    """Measure whole answers: one is positive if it has any span. An undefined precision, recall or F1 is 0.
 
     Args:
         detector: Any detector, or an object that has ``predict_prompt`` or ``predict_prompt_batch``.

@@ -16,12 +16,23 @@ _SETTINGS |= {"rules", "client", "temperature", "min_confidence", "verify", "max
 class HallucinationDetector:
     """Finds the spans of answers that their sources don't support.
 
+    The batch calls take any ordered iterables, such as lists, arrays, Series, data set columns or generators.
+
     Args:
         method: ``"transformer"`` or ``"llm"``.
         **kwargs: The arguments of `TransformerDetector` or `LLMDetector`.
 
     Attributes:
         detector: The detector that does the work. Its settings, such as ``threshold``, can be set here too.
+
+    Raises:
+        InputError: A call raises this before the model runs, for a text over ``max_chars`` or an answer that
+            leaves no room for its prompt.
+        InputTypeError: The same, for a value that cannot be read as text.
+        ValueError: A call's inputs have unequal lengths, or an argument is out of range.
+        PredictionError: Some rows of a call failed, for example because the model returned NaN.
+        OSError: The model could not be loaded. No other model is ever used in its place.
+        torch.OutOfMemoryError: It names the settings to lower. Nothing is retried.
     """
 
     def __init__(self, method: str = "transformer", **kwargs: Any) -> None:

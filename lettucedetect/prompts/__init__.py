@@ -54,7 +54,17 @@ def read_template(path: str | os.PathLike[str], *required: str) -> Template:
 
 
 def resolve_taxonomy(include_taxonomy: Taxonomy) -> tuple[Labels | None, Labels | None]:
-    """Turn ``include_taxonomy`` into (categories, subcategories), with None for a default set."""
+    """Turn ``include_taxonomy`` into (categories, subcategories), with None for a default set.
+
+    The default categories are contradiction, fabricated_reference and unsupported_addition. The default
+    subcategories are entity, temporal, numerical, value, relational, identifier, section, attribute, claim,
+    behavior, elaboration, subjective and unspecified.
+
+    Args:
+        include_taxonomy: True or False for the defaults, a list of names to pick categories, ``{name:
+            description}`` for your own categories, or ``{"categories": {...}, "subcategories": {...}}`` for
+            your own of both.
+    """
     if include_taxonomy is None or isinstance(include_taxonomy, bool):
         return None, None
     both = {"categories", "subcategories"}

@@ -44,22 +44,23 @@ class Redactor(EngineOwner, Generic[ResultT]):
 
     Args:
         model: A Hugging Face model id or a folder; or a live model or spy with ``config.id2label``.
-        context_window_length: The most tokens in a window. By default 4,096, and 128 for BERT and its like.
+        context_window_length: The most tokens in a window. By default 4,096, and 128 for BERT and its like,
+            which miss names late in a full window.
         trim_whitespace: Leave the whitespace at a span's edges in the text.
         device: By default CUDA, else MPS, else the CPU.
         output_mode: ``"typed"`` writes ``<LABEL>``, and ``"redacted"`` writes ``<REDACTED>``.
         decode_mode: ``"viterbi"`` takes the best legal sequence of tags, ``"argmax"`` each best tag.
-        viterbi_calibration_path: Biases for Viterbi. By default the checkpoint's own, else none.
+        viterbi_calibration_path: Biases for Viterbi, as in `DecodeOptions`. By default the checkpoint's own.
         output_text_only: Return the redacted string in place of a `RedactionResult`.
-        labels: Redact only these categories.
+        labels: Redact only these categories. One that neither the model nor a rule has is an error.
         rules: Add checked patterns for emails, phones, cards, IBANs, IP addresses and keys. Also mask values
             under sensitive keys and each further occurrence of a value, and spare versions and the like.
-        patterns: Regular expressions of your own, by label.
-        allow: Phrases that stay in clear.
+        patterns: Regular expressions of your own, by label. Where spans overlap, yours gives the label.
+        allow: Phrases that stay in clear, in any case. A span must lie wholly inside one.
         sensitive_keys: More names, like ``password``, whose values are masked whole: a list, or a dict from
             names to labels. False switches the built-in names off, and True uses them without ``rules``.
         recall: ``"high"`` finds more names and addresses, with a second model, and takes longer.
-        name_model: That second model, given as ``model`` is. By default ``dslim/bert-base-NER``.
+        name_model: That second model, with a tag such as ``B-PER``. By default ``dslim/bert-base-NER``.
         name_tokenizer: The tokenizer of a live ``name_model``. By default the main model's.
         operators: What a label gets in place of a placeholder: ``"partial"``, ``"hash"``, or a function
             from the value to its replacement. A vault cannot restore these.
@@ -68,7 +69,7 @@ class Redactor(EngineOwner, Generic[ResultT]):
             privacy-filter, whose batches are then set by ``max_batch_tokens``.
         max_batch_tokens: The most rows x longest row in a batch.
         attn_implementation: ``"sdpa"`` or ``"eager"``. By default SDPA where the model has it.
-        fast: Use the tuned back end, for privacy-filter and ModernBERT.
+        fast: Use the tuned back end, for privacy-filter, ModernBERT, and BERT on a CPU.
         precision: As for `TransformerDetector`.
         tokenizer: A live fast tokenizer; needed with a live model.
         **kwargs: Passed to both loaders, such as ``revision`` or ``cache_dir``.
@@ -232,7 +233,7 @@ class Redactor(EngineOwner, Generic[ResultT]):
         """Redact any iterable, endless or not, and yield the results in order.
 
         Args:
-            texts: The texts. At most 64 batches of them are read ahead.
+            texts: The texts. It waits for, and reads ahead, 64 batches, 4,096 texts or a million characters.
             decode: As for `redact`.
             batch_size: As for `redact_many`.
             vault: As for `redact_many`.

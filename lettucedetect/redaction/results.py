@@ -48,7 +48,11 @@ class DecodeOptions:
 
     Args:
         decode_mode: ``"viterbi"`` or ``"argmax"``.
-        viterbi_calibration_path: A file of biases for Viterbi.
+        viterbi_calibration_path: A JSON file with biases for Viterbi under
+            ``operating_points.default.biases``. Each name is ``transition_bias_`` and a move:
+            ``background_stay``, ``background_to_start``, ``inside_to_continue``, ``inside_to_end``,
+            ``end_to_background`` or ``end_to_start``. A failed download of a checkpoint's own
+            ``viterbi_calibration.json`` is an error. With downloads off and no cached copy, it is a warning.
     """
 
     decode_mode: str | None = None
@@ -82,10 +86,11 @@ class RedactionResult:
     """A redacted text and its spans. Its ``repr`` leaves out the original text, so it is safe to log.
 
     Attributes:
-        schema_version: The version of this format.
-        summary: The ``output_mode``, ``span_count``, ``by_label`` and ``decoded_mismatch``.
+        schema_version: The version of this format, which is 1.
+        summary: The ``output_mode``, ``span_count``, ``by_label`` and ``decoded_mismatch``, which is always
+            false.
         text: The original text.
-        detected_spans: The replaced spans, sorted and disjoint.
+        detected_spans: The replaced spans, sorted and disjoint. Neighbours are not merged.
         redacted_text: The text with placeholders.
     """
 

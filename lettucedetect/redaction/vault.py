@@ -37,6 +37,10 @@ class Vault:
 
     Pass it to `Redactor.redact` and the like, which then also mask the values that it already holds. Use one
     vault for each conversation. Threads can share one.
+
+    Each spelling of a value gets its own placeholder, and no value appears in a ``repr`` or an error. If
+    redactors with different labels of your own share a vault, each knows the altered placeholders of the
+    other's labels only once the vault has used them.
     """
 
     def __init__(self) -> None:
@@ -62,6 +66,9 @@ class Vault:
     def restore(self, text: str, *, strict: bool = False, warn: bool = True) -> str:
         """Replace this vault's placeholders with their values, even those that an LLM has altered.
 
+        Without its brackets, a placeholder must be in capitals unless it starts with ``PRIVATE_``, since
+        ``account_number_1`` is an everyday identifier.
+
         Args:
             text: The text. For a string that holds JSON, use `restore_data`, which escapes the values.
             strict: Raise `UnknownPlaceholderError` for a placeholder that this vault never gave.
@@ -77,7 +84,8 @@ class Vault:
         """Restore the texts of chat messages, or any dicts and lists, in a copy of the same shape.
 
         Args:
-            value: Dicts, lists, tuples, strings and numbers. JSON inside a string stays valid JSON.
+            value: Dicts, lists, tuples, strings and numbers. JSON inside a string stays valid, though its
+                escapes may change. A number that was masked comes back as a string.
             strict: As for `restore`.
             warn: As for `restore`.
         """

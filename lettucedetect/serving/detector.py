@@ -27,6 +27,10 @@ _SPLITTING_THREADS = 4
 class AsyncDetector:
     """Awaitable calls that never block the event loop. Those that wait at the same time share forwards.
 
+    A lone call waits for no timer. A cancelled call leaves the queue, or stops at its next batch unless other
+    calls share that work. For an LLM judge, each call is a request of its own, ``max_workers`` at a time. The
+    threads end when this object is dropped.
+
     Args:
         detector: Any detector. One of your own classes is called one row at a time, through its own methods.
         max_queue: With this many calls waiting, a further one raises `asyncio.QueueFull`.
@@ -101,12 +105,23 @@ class AsyncDetector:
     ) -> AsyncGenerator[Sentence, None]:
         """Yield a verdict on each sentence of an answer that is being written, once it is complete.
 
-        A sentence is read with about 1,000 characters before it. If ``deltas`` raises, so does this, after
-        the sentences that were complete.
+        Each sentence comes once and in order, with offsets into the whole answer. If ``deltas`` raises, so
+        does this, after the sentences that were complete.
+
+        A check covers the sentences that were finished since the last one, up to 4,000 characters. It also
+        reads the whole sentences in the 1,000 characters before them, the header of a table or the fence of
+        code in which those start, and up to 500 characters of earlier sentences that first gave one of their
+        numbers. So an answer of up to 4,000 characters that comes as one string is checked as `predict`
+        would.
+
+        An open quote or bracket holds a sentence back until it closes, the line ends or 500 characters have
+        passed. A citation that comes after a stall of a second starts the next sentence. A model that reads
+        passages once keeps that reading, for up to 16,384 tokens, until the stream ends.
 
         Args:
             context: The passages.
-            deltas: The answer's parts, as an async or a plain iterable, or all of it as one string.
+            deltas: The answer's parts, as an async or a plain iterable, or all of it as one string. None
+                counts as empty. A plain iterator is read in a thread of its own.
             question: The question, or the conversation so far.
             min_confidence: Drop spans that are less confident than this.
             threshold: Flag what scores above this, in place of the detector's threshold.
@@ -130,15 +145,25 @@ class AsyncDetector:
     ) -> AsyncGenerator[str, None]:
         """Yield an answer's text as it is checked. If nothing is flagged, it joins to exactly the input.
 
+        Sentences are checked as in `stream`. If ``deltas`` raises, the complete sentences still come, and
+        then the error, whatever ``on_error`` says. The unfinished sentence is not sent.
+
+        A withheld sentence keeps its list, heading and quote markers, and the marks of emphasis that runs on
+        into a neighbour. A table row keeps its cells, and code is withheld line by line. A line that is only
+        Markdown always passes. HTML tags get no such care.
+
         Args:
             context: The passages.
             deltas: The answer's parts, as an async or a plain iterable, or all of it as one string.
             question: The question, or the conversation so far.
             on_flag: ``"withhold"`` puts ``notice`` in a flagged sentence's place, and ``"stop"`` raises
                 `FlaggedSentence`. A plain or async function takes the `Sentence` and gives the text to send.
+                A plain one runs on the event loop.
             notice: What stands in for a sentence that is withheld.
-            timeout: The most seconds that one check may take, its wait in the queue included.
-            on_error: When a check fails or times out, ``"raise"``, or ``"pass"`` its text with a warning.
+            timeout: The most seconds that one check may take, with its wait in the queue but not for
+                ``deltas``.
+            on_error: When a check fails or times out, ``"raise"``, or ``"pass"`` its text with a
+                RuntimeWarning.
             min_confidence: Drop spans that are less confident than this.
             threshold: Flag what scores above this, in place of the detector's threshold.
 
@@ -179,7 +204,8 @@ class AsyncDetector:
             context: The passages.
             deltas: The answer's parts, or all of it as one string. They are read in another thread.
             question: The question, or the conversation so far.
-            on_flag: ``"withhold"``, ``"stop"``, or a function from the `Sentence` to the text to send.
+            on_flag: ``"withhold"``, ``"stop"``, or a function from the `Sentence` to the text to send, which
+                runs in another thread.
             notice: What stands in for a sentence that is withheld.
             timeout: The most seconds that one check may take, its wait in the queue included.
             on_error: When a check fails or times out, ``"raise"``, or ``"pass"`` its text with a warning.

@@ -35,9 +35,14 @@ _REDACTED = {
 class RayDetector:
     """Adds ``spans``, ``score``, ``hallucinated`` and ``error``. With an error, the other three are null.
 
+    It finds its columns as `score_file` does, and reads all of a long input. For an empty answer,
+    ``hallucinated`` is null. The new columns have the same Arrow types in every block, and with
+    ``batch_format="pyarrow"`` so do yours. An actor uses a thread for each of its CPUs, and CUDA if Ray gave
+    it a GPU.
+
     Args:
         columns: Column names by role (prompt, context, question, answer), in place of the usual ones.
-        prefix: Put before the names of the new columns.
+        prefix: Put before the names of the new columns. A name that is already taken is an error.
         min_confidence: Drop less confident spans.
         **kwargs: The arguments of `HallucinationDetector`.
     """
@@ -90,6 +95,8 @@ class RayDetector:
 
 class RayRedactor:
     """Replaces a column with ``redacted_text``, ``detected_spans`` and ``error``, none of which quotes it.
+
+    Each span has ``start``, ``end``, ``label``, ``placeholder`` and ``score``.
 
     Args:
         column: The column of texts.
