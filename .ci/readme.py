@@ -10,6 +10,8 @@ from pathlib import Path
 RUNNERS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
 
 for language, code in re.findall(r"^```(\w*)\n(.*?)^```", Path("README.md").read_text(), re.M | re.S):
+    if language == "text":  # It shows what the block before it prints.
+        continue
     print(code, flush=True)
     with tempfile.TemporaryDirectory() as empty:
         no_models = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": empty} if "pytest" in code else {}
