@@ -51,7 +51,7 @@ class Evidence(TypedDict):
 
     For a passage that is an object, the offsets are into its text, or into the value that ``field`` names.
 
-    For data, they are into its JSON. Escapes stay as the caller wrote them. ``passage`` counts from 0 through
+    For a dict or list, they are into its JSON. Escapes stay as they were. ``passage`` counts from 0 through
     the context, and then through all of the conversation's messages.
     """
 
