@@ -20,28 +20,34 @@ BASE = "answerdotai/ModernBERT-base"
 EVERYDAY = Path(__file__).resolve().with_name("everyday.jsonl")
 
 # Each stage's synthetic pairs and learning rate.
-STAGES = ((4000, 1e-3),)
+STAGES = ((4000, 1e-3), (16000, 1e-3))
 # The thousands of tokens that each stage reads of each set. A stage goes on where the last one stopped.
 MIX = {
-    "chat": (700,),
-    "support": (120,),
-    "tools": (60,),
-    "short": (67,),
-    "overviews": (40,),
-    "summaries": (40,),
-    "sgd": (120,),
-    "snli_cad": (70,),
-    "mnli": (150,),
-    "paws": (50,),
-    "fever_symmetric": (25,),
-    "infotabs": (60,),
-    "boolq": (60,),
-    "fm2": (40,),
-    "sharc": (40,),
-    "condaqa": (30,),
-    "summedits": (80,),
-    "bump": (60,),
-    "ragtruth_qa": (250,),
+    "chat": (700, 620),
+    "support": (120, 140),
+    "tools": (60, 70),
+    "short": (67, 110),
+    "overviews": (40, 40),
+    "summaries": (40, 30),
+    "sgd": (120, 70),
+    "snli_cad": (70, 30),
+    "mnli": (150, 80),
+    "paws": (50, 20),
+    "fever_symmetric": (25, 15),
+    "infotabs": (60, 30),
+    "boolq": (60, 0),
+    "fm2": (40, 0),
+    "sharc": (40, 0),
+    "condaqa": (30, 0),
+    "summedits": (80, 50),
+    "bump": (60, 40),
+    "ragtruth_qa": (250, 400),
+    "venues": (0, 200),
+    "articles": (0, 180),
+    "ragtruth_summary": (0, 75),
+    "quintd": (0, 30),
+    "refchecker_dolly": (0, 60),
+    "ragbench": (0, 40),
 }
 # The thousands of tokens of held-out sources that are scored after each stage.
 HELD_OUT = {"chat": 20, "ragtruth_qa": 60, "summedits": 16, "bump": 24, "refchecker_dolly": 7}
