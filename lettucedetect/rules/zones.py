@@ -1,4 +1,4 @@
-"""Convert a time from one time zone into another, by the zone database that dateutil ships."""
+"""Convert a time from one time zone into another."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from typing import NamedTuple
-
-from dateutil.zoneinfo import get_zonefile_instance
+from zoneinfo import ZoneInfo, available_timezones
 
 from lettucedetect.rules.dates import day_of
 from lettucedetect.rules.figures import Figure
@@ -116,10 +115,11 @@ def _zone(match: re.Match[str]) -> Zone | None:
 @cache
 def _zones_by_name() -> dict[str, Zone]:
     """Load the database when a zone is first named, since that takes about a tenth of a second."""
-    clocks = get_zonefile_instance().zones
-    cities = {key.rpartition("/")[2].replace("_", " "): key for key in clocks if "/" in key}
-    zones = {city: Zone(f"{city} time", clocks[key]) for city, key in cities.items()}
+    cities = {
+        key.rpartition("/")[2].replace("_", " "): key for key in sorted(available_timezones()) if "/" in key
+    }
+    zones = {city: Zone(f"{city} time", ZoneInfo(key)) for city, key in cities.items()}
     for key, (standard, summer, *all_year) in _NAMES.items():
         seasons = [(standard, _WINTER), (summer, _SUMMER), *((name, None) for name in all_year)]
-        zones |= {name: Zone(name, clocks[key], season) for name, season in seasons if name}
+        zones |= {name: Zone(name, ZoneInfo(key), season) for name, season in seasons if name}
     return zones
