@@ -1,7 +1,8 @@
 """Train the starter: python recipe/train_starter.py DATA WORK
 
 DATA holds the sets that the starter credits, as JSON Lines, and the chat scenes. The first stage starts from
-ModernBERT-base and each other from the last, and a stopped run goes on where it was.
+ModernBERT-base and each other from the last, and a stopped run goes on where it was. The result is
+WORK/starter.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from finish import finish
 from scene_rows import Row
 from sets import Source, read_rows, sources_of, tokens_in
 
@@ -128,6 +130,8 @@ def main() -> None:
         print(f"{output}: {result}", flush=True)
         for name, figures in result.held_out["groups"].items():
             print(f"  {name}: AUROC {figures['example']['auroc']:.3f} on {figures['rows']} rows", flush=True)
+    everyday_and_chat = read_rows(EVERYDAY) + read_rows(options.data / "chat_dev.jsonl")
+    finish(Path(f"stage{len(STAGES)}"), everyday_and_chat, Path("starter"))
 
 
 if __name__ == "__main__":

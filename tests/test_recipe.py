@@ -1,0 +1,57 @@
+"""The starter's recipe: its scenes, and its fused training step against the package's own."""
+
+import importlib
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from peft import LoraConfig, get_peft_model
+
+from lettucedetect.engine.kernels import cpu
+from lettucedetect.engine.rows import Row
+from lettucedetect.training.forward import Forward
+from tests.fakes import tiny_model
+
+RECIPE = Path(__file__).parents[1] / "recipe"
+
+
+@pytest.fixture(autouse=True)
+def importable(monkeypatch):
+    monkeypatch.syspath_prepend(RECIPE)
+
+
+def test_every_scene_gives_right_and_wrong_rows_with_no_slot_left():
+    scene_rows = importlib.import_module("scene_rows")
+    for path in (RECIPE / "scenes").glob("*.txt"):
+        worlds = [
+            world for scene in scene_rows.read_scenes(path).values() for world in scene_rows.worlds_of(scene)
+        ]
+        rows = [row for world in worlds for row in scene_rows.rows_of(world, random.Random(0))]
+        assert {bool(row["labels"]) for row in rows} == {False, True}, path
+        assert not set("⟦⟧⟪⟫") & set(repr(rows)), path
+
+
+@pytest.mark.skipif(
+    not (shutil.which("g++") and cpu.has_compiler("avx512_vnni")), reason="needs g++ and AVX-512 VNNI"
+)
+def test_the_fused_step_has_the_gradients_of_the_exact_one():
+    base = tiny_model(hidden_size=128, intermediate_size=192, read_once=True)
+    targets = r".*layers\.[123]\.(attn\.(Wqkv|Wo)|mlp\.(Wi|Wo))"
+    adapter = LoraConfig(
+        task_type="TOKEN_CLS", r=16, lora_alpha=16, target_modules=targets, init_lora_weights=False
+    )
+    model = get_peft_model(base, adapter)
+    ids = np.random.default_rng(0).integers(5, 300, (2, 190), dtype=np.int32)
+    ids[1, :140] = ids[0, :140]
+    rows = [Row((row,), range(150, 190), (140, 150)) for row in ids]
+
+    def gradient(kind, precision):
+        model.zero_grad()
+        kind(model, 0, torch.device("cpu"), precision)(rows).log_softmax(1)[::2, 1].sum().backward()
+        return torch.cat([weight.grad.flatten() for weight in model.parameters() if weight.grad is not None])
+
+    fused, exact = gradient(importlib.import_module("fused").FusedForward, "int8"), gradient(Forward, "fp32")
+    assert (fused - exact).norm() < 0.1 * exact.norm()
