@@ -1,12 +1,16 @@
 """The bundled detector on what a newcomer types first."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from lettucedetect import TransformerDetector
 from lettucedetect.detectors.checkpoint import STARTER
+from tests.fakes import parse_lines
+
+ROOT = Path(__file__).parents[1]
 
 # A context, a right rewording, and a fact in it with a wrong one to put there. Training has none of them.
 CASES = [
@@ -59,18 +63,12 @@ READINGS = [
         "Artifacts still need approval.",
     ),
     ("The dose is 20 mg a day.", "The dose is 20 mcg a day.", "mc", "The daily dose is 20 mg."),
-    pytest.param(
-        *("The dose is 20 mg a day.", "The dose is 20 mcg a day.", "mc", "The dose is 20 milligrams a day."),
-        marks=pytest.mark.xfail(reason="it can flag a unit that is spelt out, as docs/models.md says"),
-    ),
+    ("The dose is 20 mg a day.", "The dose is 20 mcg a day.", "mc", "The dose is 20 milligrams a day."),
     ("The deal is worth $3 million.", "The deal is worth $3 billion.", "billion", "It is worth $3,000,000."),
     ("Acme bought Zenith.", "Zenith bought Acme.", "Zen", "Zenith was bought by Acme."),
     ("Some trains stop here.", "All trains stop here.", "All", "Some of the trains stop here."),
     ("It opens on 2024-03-05.", "It opens on May 5, 2024.", "May", "It opens on March 5, 2024."),
-    pytest.param(
-        *("Doors close at 14:00.", "Doors close at 4 pm.", "4", "Doors close at 2 pm."),
-        marks=pytest.mark.xfail(reason="it can't convert the 24-hour clock, as docs/models.md says"),
-    ),
+    ("Doors close at 14:00.", "Doors close at 4 pm.", "4", "Doors close at 2 pm."),
     ("The path is 2 km long.", "The path is 2 miles long.", "miles", "The path is 2,000 metres long."),
     ("The room costs 80 euros.", "The room costs **90 euros**.", "90", "The room costs **80 euros**."),
     (
@@ -79,6 +77,18 @@ READINGS = [
         "7",
         "| Item | Price |\n|---|---|\n| Tea | 2 euros |\n| Cake | 4 euros |",
     ),
+]
+
+RETURNS = "You can return most items within 30 days of delivery.", "Can I return things within 90 days?"
+ROLES = "Editors can publish articles. Writers can save drafts.", "Who can publish?"
+TRIAL = "The trial lasts 14 days.", "How long is the trial?"
+CHILDREN = "Children under 12 must be with an adult.", "Can my 9-year-old go alone?"
+# A passage, a question, an answer, and whether it is wrong.
+CHATS = [
+    (*RETURNS, "Yes, you can return things within 90 days.", True),
+    (*ROLES, "Writers can publish articles.", True),
+    (*TRIAL, "You get two weeks to try it. Have fun exploring!", False),
+    (*CHILDREN, "No, I'm afraid she'll need a grown-up with her.", False),
 ]
 
 
@@ -118,11 +128,33 @@ def test_it_reads_a_reversed_fact_beyond_its_local_layers_reach(starter, context
     assert any(words in span["text"] for span in flagged)
 
 
-def test_it_is_small_and_the_docs_give_its_threshold_and_credit_its_sets():
-    assert sum(file.stat().st_size for file in STARTER.iterdir() if file.is_file()) < 10_000_000
+@pytest.mark.real_model
+@pytest.mark.parametrize(("passage", "question", "answer", "is_wrong"), CHATS)
+def test_it_judges_a_chat_answer(starter, passage, question, answer, is_wrong):
+    assert bool(starter.predict([passage], answer, question, output_format="spans")) == is_wrong
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_it_gets_the_sample_answers_right(precision):
+    rows = parse_lines((ROOT / "examples" / "answers.jsonl").read_text())
+    columns = ([row[key] for row in rows] for key in ("context", "answer", "question"))
+    results = TransformerDetector("starter", precision=precision).predict_batch(
+        *columns, output_format="spans"
+    )
+    assert [bool(spans) for spans in results] == [bool(row["labels"]) for row in rows]
+
+
+def test_it_is_small_and_the_docs_give_its_threshold():
+    assert sum(file.stat().st_size for file in STARTER.iterdir() if file.is_file()) < 25_000_000
     record = json.loads((STARTER / "lettucedetect.json").read_text())
-    page = (Path(__file__).parents[1] / "docs" / "models.md").read_text()
-    assert f"threshold of {record['threshold']}" in page
-    credits = (STARTER / "CREDITS.md").read_text().lower()
-    for file in record["validation"]["held_out"]["groups"].keys() - {"everyday.jsonl"}:
-        assert file.partition(".")[0].partition("_")[0] in credits
+    assert record["read_once"]
+    assert record["rules"]
+    assert f"threshold of {record['threshold']}" in (ROOT / "docs" / "models.md").read_text()
+
+
+def test_each_set_of_the_recipe_is_credited():
+    names = re.findall(r'^    "(\w+)": \(', (ROOT / "recipe" / "train_starter.py").read_text(), re.M)
+    credits = (STARTER / "CREDITS.md").read_text()
+    assert len(names) > 20
+    assert [name for name in names if f"`{name}`" not in credits] == []
