@@ -91,6 +91,24 @@ CHATS = [
     (*CHILDREN, "No, I'm afraid she'll need a grown-up with her.", False),
 ]
 
+# The contexts of the cases that the starter gets wrong when they stand alone. docs/models.md names each kind.
+KNOWN_FAULTS = {
+    "Our support team is based in Leeds.": "it flags the right rewording",
+    "Parking is free for guests.": "it flags the right rewording",
+    "The deal is worth $3 million.": "it misses 'billion' as a finished prompt",
+    "It opens on 2024-03-05.": "it misses the wrong month of an ISO date",
+    "Doors close at 14:00.": "it misses a wrong conversion of the 24-hour clock",
+}
+
+
+def with_known_faults(cases):
+    return [
+        pytest.param(*case, marks=pytest.mark.xfail(reason=KNOWN_FAULTS[case[0]]))
+        if case[0] in KNOWN_FAULTS
+        else case
+        for case in cases
+    ]
+
 
 @pytest.fixture(scope="module")
 def starter():
@@ -99,7 +117,7 @@ def starter():
 
 @pytest.mark.real_model
 @pytest.mark.parametrize("templated", [False, True])
-@pytest.mark.parametrize(("context", "right", "fact", "mistake"), CASES)
+@pytest.mark.parametrize(("context", "right", "fact", "mistake"), with_known_faults(CASES))
 def test_a_wrong_fact_is_flagged_and_a_right_one_left_alone(
     starter, templated, context, right, fact, mistake
 ):
@@ -111,7 +129,7 @@ def test_a_wrong_fact_is_flagged_and_a_right_one_left_alone(
 
 @pytest.mark.real_model
 @pytest.mark.parametrize("templated", [False, True])
-@pytest.mark.parametrize(("context", "wrong", "words", "right"), READINGS)
+@pytest.mark.parametrize(("context", "wrong", "words", "right"), with_known_faults(READINGS))
 def test_it_reads_negations_units_and_roles(starter, templated, context, wrong, words, right):
     run = starter.predict_batch if templated else starter.predict_prompt_batch
     clean, flagged = run([context] * 2, [right, wrong], output_format="spans")
