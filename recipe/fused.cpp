@@ -1,27 +1,14 @@
-// The int8 products of a training step and all that lies between them, for AVX-512 VNNI. fused.py calls it.
+// The int8 products of a training step and all that lies between them. fused.py calls it.
 // Every array is fp32 and in row order, unless its type says otherwise.
-#include <immintrin.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
-#include <cstring>
 #include <vector>
 
-using Vec = __m512;  // 16 floats.
+#include "vectors.h"
+
 constexpr long RANK = 16, HEAD = 64, TILE = 24;
 
-static Vec load(const float* from) { return _mm512_loadu_ps(from); }
-static void store(float* to, Vec value) { _mm512_storeu_ps(to, value); }
-static Vec all(float value) { return _mm512_set1_ps(value); }
 static long padded(long count) { return (count + 15) / 16 * 16; }
-
-static Vec exponential(Vec x) {
-  x = _mm512_max_ps(x, all(-60.f));
-  Vec whole = _mm512_roundscale_ps(x * 1.44269504f, 0), r = x - whole * 0.693147181f;
-  Vec series = 1.f + r * (1.f + r * (0.5f + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120)))));
-  return _mm512_scalef_ps(series, whole);
-}
 
 // A matrix with a step for each axis, so that it can stand for a transpose.
 struct Left {
@@ -35,16 +22,16 @@ static void block(Left a, const float* b, long b_row, float* c, long c_row, long
 #pragma GCC unroll 12
   for (int i = 0; i < ROWS; i++)
 #pragma GCC unroll 4
-    for (int j = 0; j < VECS; j++) sums[i][j] = adds ? load(c + i * c_row + 16 * j) : all(0);
+    for (int j = 0; j < VECS; j++) sums[i][j] = adds ? load(c + i * c_row + LANES * j) : all(0);
   for (long k = 0; k < depth; k++)
 #pragma GCC unroll 12
     for (int i = 0; i < ROWS; i++)
 #pragma GCC unroll 4
-      for (int j = 0; j < VECS; j++) sums[i][j] += a.at[i * a.row + k * a.column] * load(b + k * b_row + 16 * j);
+      for (int j = 0; j < VECS; j++) sums[i][j] += a.at[i * a.row + k * a.column] * load(b + k * b_row + LANES * j);
 #pragma GCC unroll 12
   for (int i = 0; i < ROWS; i++)
 #pragma GCC unroll 4
-    for (int j = 0; j < VECS; j++) store(c + i * c_row + 16 * j, sums[i][j]);
+    for (int j = 0; j < VECS; j++) store(c + i * c_row + LANES * j, sums[i][j]);
 }
 
 template <int ROWS, int VECS>
@@ -59,21 +46,33 @@ static void strip(long rows, Left a, const float* b, long b_row, float* c, long 
 static void product(long rows, long columns, long depth, Left a, const float* b, long b_row, float* c, long c_row,
                     bool adds) {
   long j = 0;
-  for (; j + 64 <= columns; j += 64) strip<6, 4>(rows, a, b + j, b_row, c + j, c_row, depth, adds);
-  for (; j + 32 <= columns; j += 32) strip<8, 2>(rows, a, b + j, b_row, c + j, c_row, depth, adds);
+  for (; j + BLOCK * LANES <= columns; j += BLOCK * LANES)
+    strip<6, BLOCK>(rows, a, b + j, b_row, c + j, c_row, depth, adds);
+  for (; j + 2 * LANES <= columns; j += 2 * LANES) strip<8, 2>(rows, a, b + j, b_row, c + j, c_row, depth, adds);
   if (j < columns) strip<8, 1>(rows, a, b + j, b_row, c + j, c_row, depth, adds);
 }
 
-// The Hadamard transform of 16 values, not normalised.
-static Vec hadamard(Vec x) {
-  Vec other = _mm512_permute_ps(x, 0xB1);
-  x = _mm512_mask_sub_ps(x + other, 0xAAAA, other, x);
-  other = _mm512_permute_ps(x, 0x4E);
-  x = _mm512_mask_sub_ps(x + other, 0xCCCC, other, x);
-  other = _mm512_shuffle_f32x4(x, x, 0xB1);
-  x = _mm512_mask_sub_ps(x + other, 0xF0F0, other, x);
-  other = _mm512_shuffle_f32x4(x, x, 0x4E);
-  return _mm512_mask_sub_ps(x + other, 0xFF00, other, x);
+// The Hadamard transform of 64 values, not normalised. It returns the largest magnitude in each lane.
+static Vec turn(const float* from, float* to) {
+  constexpr int COUNT = 64 / LANES;
+  Vec parts[COUNT], largest = all(0);
+#pragma GCC unroll 8
+  for (int i = 0; i < COUNT; i++) parts[i] = hadamard(load(from + LANES * i));
+#pragma GCC unroll 3
+  for (int apart = 1; apart < COUNT; apart *= 2)
+#pragma GCC unroll 8
+    for (int i = 0; i < COUNT; i++)
+      if (!(i & apart)) {
+        Vec a = parts[i], b = parts[i + apart];
+        parts[i] = a + b;
+        parts[i + apart] = a - b;
+      }
+#pragma GCC unroll 8
+  for (int i = 0; i < COUNT; i++) {
+    store(to + LANES * i, parts[i]);
+    largest = larger(largest, magnitude(parts[i]));
+  }
+  return largest;
 }
 
 // Quantises x (tokens, width) as the package's compiled kernels do.
@@ -85,21 +84,10 @@ extern "C" void quantise(long tokens, long width, const float* x, uint8_t* codes
     long rows = std::min(TILE, tokens - first);
     for (long t = first; t < first + rows; t++) {
       Vec largest = all(1e-20f);
-      for (long j = 0; j < width; j += 64) {
-        const float* from = x + t * width + j;
-        Vec a = hadamard(load(from)), b = hadamard(load(from + 16));
-        Vec c = hadamard(load(from + 32)), d = hadamard(load(from + 48));
-        Vec parts[] = {(a + b) + (c + d), (a - b) + (c - d), (a + b) - (c + d), (a - b) - (c - d)};
-        for (int i = 0; i < 4; i++) {
-          store(&turned[j + 16 * i], parts[i]);
-          largest = _mm512_max_ps(largest, _mm512_abs_ps(parts[i]));
-        }
-      }
-      float step = scales[t] = _mm512_reduce_max_ps(largest) / 127;
-      for (long j = 0; j < width; j += 16) {
-        __m512i rounded = _mm512_cvtps_epi32(load(&turned[j]) * (1 / step) + 128.f);
-        _mm_storeu_si128((__m128i*)(codes + t * width + j), _mm512_cvtepi32_epi8(rounded));
-      }
+      for (long j = 0; j < width; j += 64) largest = larger(largest, turn(x + t * width + j, &turned[j]));
+      scales[t] = largest_of(largest) / (ZERO - 1);
+      const float gain = 1 / scales[t], *from = turned.data();
+      for (long j = 0; j < width; j++) codes[t * width + j] = int32_t(from[j] * gain + (ZERO + 0.5f));
     }
     const float* tile = x + first * width;
     if (factor) product(rows, RANK, width, {tile, width, 1}, factor, RANK, low + first * RANK, RANK, false);
@@ -107,46 +95,48 @@ extern "C" void quantise(long tokens, long width, const float* x, uint8_t* codes
   }
 }
 
-// Six tokens' codes times one panel of 64 outputs. GCC's intrinsic would copy each sum at each step.
-__attribute__((noinline)) static void sum_block(const int32_t* codes, long steps, const __m512i* panel, Vec* out) {
-  __m512i sums[24];
-#pragma GCC unroll 24
-  for (int i = 0; i < 24; i++) sums[i] = _mm512_setzero_si512();
+// Six tokens' codes times BLOCK vectors of a panel's 64 outputs.
+__attribute__((noinline)) static void sum_block(const int32_t* codes, long steps, const Ints* panel, Vec* out) {
+  Ints sums[6 * BLOCK] = {};
   for (long k = 0; k < steps; k++) {
-    __m512i line[] = {panel[4 * k], panel[4 * k + 1], panel[4 * k + 2], panel[4 * k + 3]};
+    Ints line[BLOCK];
+#pragma GCC unroll 4
+    for (int j = 0; j < BLOCK; j++) line[j] = panel[64 / LANES * k + j];
 #pragma GCC unroll 6
     for (int i = 0; i < 6; i++) {
-      __m512i word = _mm512_set1_epi32(codes[i * steps + k]);
+      Ints word = Ints{} + codes[i * steps + k];
 #pragma GCC unroll 4
-      for (int j = 0; j < 4; j++) asm("vpdpbusd %2, %1, %0" : "+v"(sums[4 * i + j]) : "v"(word), "v"(line[j]));
+      for (int j = 0; j < BLOCK; j++) add_products(sums[BLOCK * i + j], word, line[j]);
     }
   }
 #pragma GCC unroll 24
-  for (int i = 0; i < 24; i++) out[i] = _mm512_cvtepi32_ps(sums[i]);
+  for (int i = 0; i < 6 * BLOCK; i++) out[i] = __builtin_convertvector(sums[i], Vec);
 }
 
 // y (tokens, width) = the codes times the packed weights. The codes have room for whole blocks of six tokens.
 // With `factor` (RANK, width), also y += low @ factor.
 extern "C" void multiply(long tokens, long width, long steps, const int32_t* codes, const float* scales,
-                         const __m512i* lines, const float* gains, const float* offsets, float* y, const float* low,
+                         const int32_t* lines, const float* gains, const float* offsets, float* y, const float* low,
                          const float* factor) {
   const long blocks = (tokens + 5) / 6;
-  Vec sums[24];
+  Vec sums[6 * BLOCK];
   for (long column = 0; column < width; column += 64) {
-    const __m512i* panel = lines + column / 16 * steps;
+    const int32_t* panel = lines + column * steps;
     for (long block = 0; block < blocks; block++) {
       long first = 6 * block, rows = std::min(6L, tokens - first);
       for (long ahead = 4 * steps * block / blocks; ahead < 4 * steps * (block + 1) / blocks; ahead++)
-        _mm_prefetch(panel + 4 * steps + ahead, _MM_HINT_T1);
+        _mm_prefetch(panel + 64 * steps + 16 * ahead, _MM_HINT_T1);
       for (long i = 0; i < 4 * rows; i++) __builtin_prefetch(y + (first + i / 4) * width + column + 16 * (i % 4), 1);
-      sum_block(codes + first * steps, steps, panel, sums);
-      for (long i = 0; i < rows; i++)
-        for (long j = 0, at = column; j < 4; j++, at += 16)
-          store(y + (first + i) * width + at,
-                (sums[4 * i + j] * load(gains + at) + load(offsets + at)) * scales[first + i]);
+      for (long part = 0; part < 64; part += BLOCK * LANES) {
+        sum_block(codes + first * steps, steps, (const Ints*)(panel + part), sums);
+        for (long i = 0; i < rows; i++)
+          for (long j = 0, at = column + part; j < BLOCK; j++, at += LANES)
+            store(y + (first + i) * width + at,
+                  (sums[BLOCK * i + j] * load(gains + at) + load(offsets + at) * (ZERO / 128)) * scales[first + i]);
+      }
       if (factor)
-        strip<6, 4>(rows, {low + first * RANK, RANK, 1}, factor + column, width, y + first * width + column, width,
-                    RANK, true);
+        product(rows, 64, RANK, {low + first * RANK, RANK, 1}, factor + column, width, y + first * width + column,
+                width, true);
     }
   }
 }
@@ -161,13 +151,13 @@ extern "C" void accumulate(long tokens, long width, const float* low, const floa
 // out = gelu(value) * gate for x = (value, gate). With the output's `grad`, out is x's gradient instead.
 extern "C" void geglu(long tokens, long width, const float* x, const float* grad, float* out) {
   for (long t = 0; t < tokens; t++)
-    for (long j = 0; j < width; j += 16) {
+    for (long j = 0; j < width; j += LANES) {
       Vec value = load(x + 2 * t * width + j), gate = load(x + (2 * t + 1) * width + j);
       // Abramowitz and Stegun's formula 7.1.26 for erf.
-      Vec bell = exponential(value * value * -0.5f), s = 1.f / (1.f + 0.231641888f * _mm512_abs_ps(value));
+      Vec bell = exponential(value * value * -0.5f), s = 1.f / (1.f + 0.231641888f * magnitude(value));
       Vec series = 0.254829592f + s * (-0.284496736f + s * (1.421413741f + s * (-1.453152027f + s * 1.061405429f)));
       Vec tail = 0.5f * s * series * bell;
-      Vec below = _mm512_mask_sub_ps(tail, _mm512_cmp_ps_mask(value, all(0), _CMP_GT_OQ), all(1), tail);
+      Vec below = value > 0 ? 1.f - tail : tail;
       if (!grad) {
         store(out + t * width + j, value * below * gate);
         continue;
@@ -189,7 +179,7 @@ struct Keys {
 };
 
 static void rotate(const float* from, const float* cos, const float* sin, float sign, float scale, float* to) {
-  for (long j = 0; j < HEAD / 2; j += 16) {
+  for (long j = 0; j < HEAD / 2; j += LANES) {
     Vec a = load(from + j), b = load(from + HEAD / 2 + j), c = load(cos + j) * scale, s = load(sin + j) * (sign * scale);
     store(to + j, a * c - b * s);
     store(to + HEAD / 2 + j, b * c + a * s);
@@ -205,24 +195,24 @@ static void softmax(float* scores, long columns, const std::vector<Keys>& seen, 
     std::fill(scores + keys.column + stop, scores + keys.column + padded(keys.count), -INFINITY);
   }
   Vec largest = all(-INFINITY), sum = all(0);
-  for (long j = 0; j < columns; j += 16) largest = _mm512_max_ps(largest, load(scores + j));
-  float top = _mm512_reduce_max_ps(largest);
-  for (long j = 0; j < columns; j += 16) {
+  for (long j = 0; j < columns; j += LANES) largest = larger(largest, load(scores + j));
+  float top = largest_of(largest);
+  for (long j = 0; j < columns; j += LANES) {
     Vec below = load(scores + j) - top;
-    Vec weight = _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(below, all(-30.f), _CMP_GT_OQ), exponential(below));
+    Vec weight = below > -30.f ? exponential(below) : all(0);
     store(scores + j, weight);
     sum += weight;
   }
-  float share = 1 / _mm512_reduce_add_ps(sum);
-  for (long j = 0; j < columns; j += 16) store(scores + j, load(scores + j) * share);
+  float share = 1 / sum_of(sum);
+  for (long j = 0; j < columns; j += LANES) store(scores + j, load(scores + j) * share);
 }
 
 // Turns the gradient of one query's weights into that of its scores.
 static void softmax_backward(const float* weights, float* grad, long columns) {
   Vec sum = all(0);
-  for (long j = 0; j < columns; j += 16) sum += load(weights + j) * load(grad + j);
-  float mean = _mm512_reduce_add_ps(sum);
-  for (long j = 0; j < columns; j += 16) store(grad + j, load(weights + j) * (load(grad + j) - mean));
+  for (long j = 0; j < columns; j += LANES) sum += load(weights + j) * load(grad + j);
+  float mean = sum_of(sum);
+  for (long j = 0; j < columns; j += LANES) store(grad + j, load(weights + j) * (load(grad + j) - mean));
 }
 
 // Rotary attention over trees, from qkv (tokens, 3, heads, HEAD) to out (tokens, heads, HEAD).

@@ -1,6 +1,6 @@
 """The starter's int8 training step, with its products and all that lies between them fused in C++.
 
-It does the arithmetic of `train --precision int8` in less time. It needs g++ and a CPU with AVX-512 VNNI,
+It does the arithmetic of `train --precision int8` in less time. It needs g++ and a CPU with AVX2,
 and it knows only ModernBERT's heads of 64 and adapters of rank 16, so it is no part of the package.
 """
 
