@@ -6,13 +6,13 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from scene_rows import Row, read_scenes, rows_of, worlds_of
+from scene_rows import Row, read_scenes, rows_of, with_swaps, worlds_of
 
 Source = list[Row]
 
 OUR_SCENES = Path(__file__).resolve().with_name("scenes")
 _KEPT = ("context", "question", "answer", "labels", "granularity")
-_SUMMARY_SCENES = ("overviews", "venues", "summaries", "articles")  # Their answers all have one question.
+_SUMMARY_SCENES = ("overviews", "venues", "summaries", "articles", "news")  # They have one question.
 _SUMMARY_FRAMES = (
     "{question}\n{passages}\n\noutput:",
     "Instruction:\n{question} Use only what the text below says, and make nothing up.\n{passages}\nResponse:",
@@ -29,12 +29,21 @@ def read_rows(path: Path) -> list[Row]:
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def sources_of(name: str, data: Path, held_out: bool) -> Iterator[Source]:
-    """One side of a set in a fixed order. The training side goes round for ever, written anew each time."""
+def is_scenes(name: str) -> bool:
+    return name == "chat" or any(OUR_SCENES.glob(f"{name}?.txt"))
+
+
+def sources_of(name: str, data: Path, held_out: bool, swaps: bool = False) -> Iterator[Source]:
+    """One side of a set in a fixed order. The training side goes round for ever, written anew each time.
+
+    With ``swaps``, scenes get further slots for their copied numbers.
+    """
     rng = random.Random(name)
-    is_scenes = name == "chat" or any(OUR_SCENES.glob(f"{name}?.txt"))
     while True:
-        sources = list((_scene_sources if is_scenes else _file_sources)(name, data, held_out, rng))
+        if is_scenes(name):
+            sources = list(_scene_sources(name, data, held_out, swaps, rng))
+        else:
+            sources = list(_file_sources(name, data, held_out, rng))
         yield from rng.sample(sources, len(sources))
         if held_out:
             return
@@ -51,14 +60,17 @@ def _is_held_out(source_id: object, one_in: int) -> bool:
     return zlib.crc32(str(source_id).encode()) % one_in == 0
 
 
-def _scene_sources(name: str, data: Path, held_out: bool, rng: random.Random) -> Iterator[Source]:
+def _scene_sources(
+    name: str, data: Path, held_out: bool, swaps: bool, rng: random.Random
+) -> Iterator[Source]:
     paths = (data / "chat").glob("*.txt") if name == "chat" else OUR_SCENES.glob(f"{name}?.txt")
     for path in sorted(paths):
         for source_id, scene in read_scenes(path).items():
             if _is_held_out(source_id, 25) != held_out:
                 continue
             for world in worlds_of(scene):
-                rows = [row | {"granularity": "span"} for row in rows_of(world, rng)]
+                lines = with_swaps(world, rng) if swaps else world
+                rows = [row | {"granularity": "span"} for row in rows_of(lines, rng)]
                 yield _varied(rows, name in _SUMMARY_SCENES, rng)
 
 

@@ -14,42 +14,53 @@ from pathlib import Path
 
 from finish import finish
 from scene_rows import Row
-from sets import Source, read_rows, sources_of, tokens_in
+from sets import Source, is_scenes, read_rows, sources_of, tokens_in
 
 from lettucedetect import RowWarning, train_file
 
 BASE = "answerdotai/ModernBERT-base"
 EVERYDAY = Path(__file__).resolve().with_name("everyday.jsonl")
 
-# Each stage's synthetic pairs and learning rate.
-STAGES = ((4000, 1e-3), (16000, 1e-3))
+# Each stage's synthetic pairs, learning rate and seed.
+STAGES = ((4000, 1e-3, 0), (16000, 1e-3, 0), (2500, 6e-4, 1))
+BUNDLED_STAGES = 2  # Those that made the bundled starter.
+SWAPS_FROM = 2  # The first stage, counted from 0, whose scenes get slots for their copied numbers.
 # The thousands of tokens that each stage reads of each set. A stage goes on where the last one stopped.
 MIX = {
-    "chat": (700, 620),
-    "support": (120, 140),
-    "tools": (60, 70),
-    "short": (67, 110),
-    "overviews": (40, 40),
-    "summaries": (40, 30),
-    "sgd": (120, 70),
-    "snli_cad": (70, 30),
-    "mnli": (150, 80),
-    "paws": (50, 20),
-    "fever_symmetric": (25, 15),
-    "infotabs": (60, 30),
-    "boolq": (60, 0),
-    "fm2": (40, 0),
-    "sharc": (40, 0),
-    "condaqa": (30, 0),
-    "summedits": (80, 50),
-    "bump": (60, 40),
-    "ragtruth_qa": (250, 400),
-    "venues": (0, 200),
-    "articles": (0, 180),
-    "ragtruth_summary": (0, 75),
-    "quintd": (0, 30),
-    "refchecker_dolly": (0, 60),
-    "ragbench": (0, 40),
+    "chat": (700, 620, 260),
+    "support": (120, 140, 50),
+    "tools": (60, 70, 25),
+    "short": (67, 110, 40),
+    "overviews": (40, 40, 15),
+    "summaries": (40, 30, 15),
+    "sgd": (120, 70, 20),
+    "snli_cad": (70, 30, 10),
+    "mnli": (150, 80, 40),
+    "paws": (50, 20, 10),
+    "fever_symmetric": (25, 15, 0),
+    "infotabs": (60, 30, 15),
+    "boolq": (60, 0, 0),
+    "fm2": (40, 0, 0),
+    "sharc": (40, 0, 0),
+    "condaqa": (30, 0, 0),
+    "summedits": (80, 50, 25),
+    "bump": (60, 40, 25),
+    "ragtruth_qa": (250, 400, 190),
+    "venues": (0, 200, 60),
+    "articles": (0, 180, 60),
+    "ragtruth_summary": (0, 75, 45),
+    "quintd": (0, 30, 0),
+    "refchecker_dolly": (0, 60, 10),
+    "ragbench": (0, 40, 20),
+    "defacto": (0, 0, 70),
+    "rewordings": (0, 0, 130),
+    "briefings": (0, 0, 90),
+    "neighbours": (0, 0, 95),
+    "records": (0, 0, 80),
+    "actions": (0, 0, 75),
+    "additions": (0, 0, 60),
+    "verdicts": (0, 0, 100),
+    "news": (0, 0, 110),
 }
 # The thousands of tokens of held-out sources that are scored after each stage.
 HELD_OUT = {"chat": 20, "ragtruth_qa": 60, "summedits": 16, "bump": 24, "refchecker_dolly": 7}
@@ -90,7 +101,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda path: Path(path).resolve())
     parser.add_argument("work", type=Path)
-    parser.add_argument("--fused", action="store_true", help="use fused.py; it needs g++ and AVX-512 VNNI")
+    parser.add_argument("--fused", action="store_true", help="use fused.py; it needs g++ and AVX2")
+    parser.add_argument("--stages", type=int, choices=range(1, len(STAGES) + 1), default=BUNDLED_STAGES)
     options = parser.parse_args()
     if options.fused:
         from fused import FusedForward
@@ -104,7 +116,10 @@ def main() -> None:
 
     held_out = write_held_out(options.data)
     sources = {name: sources_of(name, options.data, held_out=False) for name in MIX}
-    for stage, (synthetic, rate) in enumerate(STAGES):
+    for stage, (synthetic, rate, seed) in enumerate(STAGES[: options.stages]):
+        if stage == SWAPS_FROM:
+            for name in filter(is_scenes, MIX):
+                sources[name] = sources_of(name, options.data, held_out=False, swaps=True)
         rows = {name: take(sources[name], thousands[stage]) for name, thousands in MIX.items()}
         output = f"stage{stage + 1}"
         if Path(output, "adapter_config.json").exists():
@@ -120,6 +135,7 @@ def main() -> None:
             listings=True,
             epochs=1,
             learning_rate=rate,
+            seed=seed,
             validation=0,
             max_length=1800,
             precision="int8" if options.fused else "auto",
@@ -131,7 +147,7 @@ def main() -> None:
         for name, figures in result.held_out["groups"].items():
             print(f"  {name}: AUROC {figures['example']['auroc']:.3f} on {figures['rows']} rows", flush=True)
     everyday_and_chat = read_rows(EVERYDAY) + read_rows(options.data / "chat_dev.jsonl")
-    finish(Path(f"stage{len(STAGES)}"), everyday_and_chat, Path("starter"))
+    finish(Path(f"stage{options.stages}"), everyday_and_chat, Path("starter"))
 
 
 if __name__ == "__main__":

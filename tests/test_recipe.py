@@ -34,9 +34,15 @@ def test_every_scene_gives_right_and_wrong_rows_with_no_slot_left():
         assert not set("⟦⟧⟪⟫") & set(repr(rows)), path
 
 
-@pytest.mark.skipif(
-    not (shutil.which("g++") and cpu.has_compiler("avx512_vnni")), reason="needs g++ and AVX-512 VNNI"
-)
+def test_a_swap_offers_another_number_of_the_same_form_and_leaves_citations_and_slots():
+    scene_rows = importlib.import_module("scene_rows")
+    passages = "P: Bikes cost $12 and boats $30. We open at 9:15 for 10 hours, with 1 or 2 guides."
+    answer = "A: A bike is $12 [1], from ⟦9:15|9:45⟧."
+    answers = {scene_rows.with_swaps([passages, answer], random.Random(seed))[1] for seed in range(20)}
+    assert answers == {answer, "A: A bike is ⟦$12|$30⟧ [1], from ⟦9:15|9:45⟧."}
+
+
+@pytest.mark.skipif(not (shutil.which("g++") and cpu.has_compiler("avx2")), reason="needs g++ and AVX2")
 def test_the_fused_step_has_the_gradients_of_the_exact_one():
     base = tiny_model(hidden_size=128, intermediate_size=192, read_once=True)
     targets = r".*layers\.[123]\.(attn\.(Wqkv|Wo)|mlp\.(Wi|Wo))"
