@@ -334,6 +334,34 @@ def test_a_model_that_reads_once_starts_before_the_first_delta_and_then_forgets(
     assert memories[0]() is None
 
 
+@pytest.mark.parametrize(
+    ("gap", "reads_once", "first_read"), [(" ", True, 2), ("\n- ", True, 0), (" ", False, 0)]
+)
+def test_within_a_line_a_model_that_reads_once_looks_back_one_sentence(detect, gap, reads_once, first_read):
+    detector = detect(fakes.tiny_model(read_once=reads_once), threshold=0.0)
+    sentences = ["The sky is red.", "It is green.", "It is big.", "The sea is blue."]
+    deltas = ["The sky is red. It", " is green. It", f" is big.{gap}The sea", " is blue."]
+    answer, seen = "".join(deltas), []
+
+    def written():
+        for delta in deltas[:-1]:
+            yield delta
+            assert checked.acquire(timeout=60)
+        yield deltas[-1]
+
+    def record(sentence):
+        seen.append(sentence)
+        checked.release()
+        return sentence["text"]
+
+    checked = threading.Semaphore(0)
+    assert "".join(AsyncDetector(detector).filter_sync(SKY, written(), on_flag=record)) == answer
+    read = answer[answer.index(sentences[first_read]) :]
+    expected = detector.predict(SKY, read, output_format="sentences")[-1]
+    assert seen[-1]["score"] == pytest.approx(expected["score"], abs=1e-5)
+    assert [answer[span["start"] : span["end"]] for span in seen[-1]["spans"]] == [expected["text"]]
+
+
 def test_the_rules_judge_a_long_stream_as_they_judge_the_whole_answer(detect):
     detector = detect(fakes.Spy(lambda ids: torch.where(ids == fakes.id_of("9"), 0.9, 0.1)), rules=True)
     passages = ["The room costs $80 a night.", "Parking costs $15 a night."]

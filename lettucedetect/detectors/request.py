@@ -31,6 +31,7 @@ class Request:
         rows: Each row's request, where the single calls of several callers share a batch.
         threshold: A token is flagged above this probability. None is the detector's setting.
         memory: What one stream keeps of its passages between checks.
+        skipped_chars: How much of the answer's start the rules read and the model does not.
     """
 
     output_format: str = "spans"
@@ -43,6 +44,7 @@ class Request:
     rows: Sequence["Request"] = ()
     threshold: float | None = None
     memory: Memory | None = None
+    skipped_chars: int = 0
 
     def __post_init__(self) -> None:
         checks.one_of("output_format", self.output_format, ("sentences", "tokens", "spans"))

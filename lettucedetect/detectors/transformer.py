@@ -208,7 +208,14 @@ class TransformerDetector(EngineOwner, Pipeline):
         """Fit the examples into rows, and start each one's outcome with what that refused or cut."""
         truncate = self.overflow == "truncate" and not request.strict
         memories = [request.of(index).memory for index in range(len(examples))]
-        plan = chunker.plan(examples, truncate, _PRODUCT_A_CHARACTER * self.max_chars, memories)
+        skipped = [request.of(index).skipped_chars for index in range(len(examples))]
+        read = [
+            example._replace(answer=example.answer[chars:])
+            for example, chars in zip(examples, skipped, strict=True)
+        ]
+        plan = chunker.plan(read, truncate, _PRODUCT_A_CHARACTER * self.max_chars, memories)
+        for index, (ids, offsets) in enumerate(plan.answers):
+            plan.answers[index] = Tokens(ids, offsets + skipped[index])
         if plan.refused and not request.strict:
             row = min(plan.refused)
             raise InputError(plan.refused[row], row, "context")

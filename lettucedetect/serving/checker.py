@@ -15,11 +15,10 @@ from lettucedetect.inputs import Context, Example
 from lettucedetect.models.entry import inner_detector, is_built_in, language_of, max_chars_of, run_detector
 from lettucedetect.outcomes import Outcome, results_of
 from lettucedetect.schema import Sentence
-from lettucedetect.sentences.splitting import Place
 from lettucedetect.serving.batcher import Batcher, Limits, engine_limits
+from lettucedetect.serving.excerpts import Excerpt
 
-# Gives the verdicts on the sentences at these places of a text.
-CheckSentences = Callable[[str, Sequence[Place]], Awaitable[list[Sentence]]]
+CheckSentences = Callable[[Excerpt], Awaitable[list[Sentence]]]
 
 _REMEMBERED_CHARS = 48_000  # About as much text as a `Memory` has room for.
 
@@ -80,11 +79,13 @@ class Checker:
             memory = Memory()
             reading = asyncio.create_task(self._read_passages(unanswered, memory))
 
-        async def check(text: str, places: Sequence[Place]) -> list[Sentence]:
+        async def check(excerpt: Excerpt) -> list[Sentence]:
             # A check that times out must not cancel the reading, which the next one needs too.
             is_remembered = reading is not None and await asyncio.shield(reading)
-            asked = replace(request, places=places, memory=memory)
-            outcome = await self.outcome(unanswered._replace(answer=text), asked, is_remembered)
+            # Any other model spends most of a check on the passages, so it would save little.
+            skipped = excerpt.far_chars if memory else 0
+            asked = replace(request, places=excerpt.places, memory=memory, skipped_chars=skipped)
+            outcome = await self.outcome(unanswered._replace(answer=excerpt.text), asked, is_remembered)
             sentences: list[Sentence] = results_of([outcome])[0]
             return sentences
 

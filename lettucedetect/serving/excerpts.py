@@ -38,11 +38,19 @@ class Segment(NamedTuple):
 
 
 class Excerpt(NamedTuple):
-    """The text of one check, with the segments that it judges and their places in that text."""
+    """One check.
+
+    Attributes:
+        text: What it reads.
+        segments: Those that it judges.
+        places: Where they are in ``text``.
+        far_chars: How much of the start of ``text`` only the rules need.
+    """
 
     text: str
     segments: Sequence[Segment]
     places: Sequence[Place]
+    far_chars: int
 
 
 class Transcript:
@@ -120,7 +128,11 @@ class Transcript:
             at += len(parts[-1])
             if index >= first:
                 places.append((at - len(segment.text), at))
-        return Excerpt("".join(parts) + ending, new, places)
+        # A sentence that begins a line may depend on a heading, or on the words that open its list.
+        far_chars = 0
+        if first - 1 > oldest and new[0].kind == "prose" and "\n" not in new[0].gap:
+            far_chars = places[0][0] - len(new[0].gap) - len(self._segments[first - 1].text)
+        return Excerpt("".join(parts) + ending, new, places, far_chars)
 
     def _recalled(self, new: Sequence[Segment], oldest: int) -> list[int]:
         """The sentences before ``oldest`` that first gave the new ones' numbers, perhaps with working."""

@@ -79,7 +79,7 @@ class Stream:
         deadline = asyncio.timeout(self.timeout)
         try:
             async with deadline:
-                return await check(excerpt.text, excerpt.places)
+                return await check(excerpt)
         except Exception as error:
             late = f"a check took longer than timeout={self.timeout} seconds"
             if self.passes_on_error:
