@@ -13,6 +13,7 @@ Linear = Callable[[Tensor], Tensor]
 
 _FEW_TOKENS = 256
 _MIN_WEIGHTS = 1 << 16
+_MANY_INPUTS = 2048
 
 
 def linear_of(module: nn.Linear) -> Linear:
@@ -27,6 +28,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return linear(x.float(), weight.float(), None if bias is None else bias.float()).to(x.dtype)
     # torch sends fp32 to MKL, which leaves an AMD core well short of its peak. oneDNN gets close.
     if x.dtype == torch.float32 and weight.numel() >= _MIN_WEIGHTS and len(x) and cpu.is_amd():
+        # With AVX2 alone, oneDNN takes three times as long on so many inputs for some numbers of tokens.
+        if x.shape[1] > _MANY_INPUTS and not cpu.has("avx512_f"):
+            return F.linear(x, weight, bias)
         if weight.is_contiguous():
             product = onednn_product(x.contiguous(), weight)
             return product if bias is None else product.add_(bias)
