@@ -49,7 +49,7 @@ nav:
   - Guides:
       - scoring-files.md
       - serving.md
-      - improving.md
+      - nightly.md
       - redaction.md
   - Detection:
       - detection.md

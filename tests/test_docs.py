@@ -88,7 +88,7 @@ def test_the_guide_to_live_answers(run):
 @pytest.mark.real_model
 def test_the_guide_to_improving(run):
     """It uses a ready-made review. tests/test_whole_loop.py makes one in a browser."""
-    printed = run("bash", "-ec", "".join(blocks("improving.md", "sh")))
+    printed = run("bash", "-ec", "".join(blocks("nightly.md", "sh")))
     for part in "precision 0.9", "Trained on", "Labelled: 6 answers":
         assert part in printed
 
