@@ -66,7 +66,7 @@ def sent(guard, deltas, **options):
     return asyncio.run(collect(guard.filter(SKY, deltas, **options)))
 
 
-def in_step(guard, sentences):
+def in_step(guard, sentences, **options):
     """Filter an answer whose writer waits for each verdict, so that each sentence has a check of its own."""
 
     async def main():
@@ -77,7 +77,7 @@ def in_step(guard, sentences):
                 yield sentence
                 await seen.acquire()
 
-        async for text in guard.filter(SKY, deltas()):
+        async for text in guard.filter(SKY, deltas(), **options):
             texts.append(text)
             seen.release()
         return texts
@@ -339,24 +339,15 @@ def test_a_model_that_reads_once_starts_before_the_first_delta_and_then_forgets(
 )
 def test_within_a_line_a_model_that_reads_once_looks_back_one_sentence(detect, gap, reads_once, first_read):
     detector = detect(fakes.tiny_model(read_once=reads_once), threshold=0.0)
-    sentences = ["The sky is red.", "It is green.", "It is big.", "The sea is blue."]
-    deltas = ["The sky is red. It", " is green. It", f" is big.{gap}The sea", " is blue."]
-    answer, seen = "".join(deltas), []
-
-    def written():
-        for delta in deltas[:-1]:
-            yield delta
-            assert checked.acquire(timeout=60)
-        yield deltas[-1]
+    sentences = ["The sky is red. ", "It is green. ", f"It is big.{gap}", "The sea is blue."]
+    answer, seen = "".join(sentences), []
 
     def record(sentence):
         seen.append(sentence)
-        checked.release()
         return sentence["text"]
 
-    checked = threading.Semaphore(0)
-    assert "".join(AsyncDetector(detector).filter_sync(SKY, written(), on_flag=record)) == answer
-    read = answer[answer.index(sentences[first_read]) :]
+    assert "".join(in_step(AsyncDetector(detector), sentences, on_flag=record)) == answer
+    read = "".join(sentences[first_read:])
     expected = detector.predict(SKY, read, output_format="sentences")[-1]
     assert seen[-1]["score"] == pytest.approx(expected["score"], abs=1e-5)
     assert [answer[span["start"] : span["end"]] for span in seen[-1]["spans"]] == [expected["text"]]
