@@ -1,7 +1,8 @@
 """The starter's int8 training step, with its products and all that lies between them fused in C++.
 
-It does the arithmetic of `train --precision int8` in less time. It needs g++ and a CPU with AVX2,
-and it knows only ModernBERT's heads of 64 and adapters of rank 16, so it is no part of the package.
+It does the arithmetic of `train --precision int8` in less time, with 7-bit inputs where there is no VNNI.
+It needs g++ and AVX2, and it knows only ModernBERT's heads of 64 and adapters of rank 16, so it is no part
+of the package.
 """
 
 import ctypes

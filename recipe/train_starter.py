@@ -24,7 +24,7 @@ EVERYDAY = Path(__file__).resolve().with_name("everyday.jsonl")
 # Each stage's synthetic pairs, learning rate and seed.
 STAGES = ((4000, 1e-3, 0), (16000, 1e-3, 0), (2500, 6e-4, 1))
 BUNDLED_STAGES = 2  # Those that made the bundled starter.
-SWAPS_FROM = 2  # The first stage, counted from 0, whose scenes get slots for their copied numbers.
+SWAPS_FROM = 2  # The first stage, counted from 0, whose scenes start again with slots for copied numbers.
 # The thousands of tokens that each stage reads of each set. A stage goes on where the last one stopped.
 MIX = {
     "chat": (700, 620, 260),
