@@ -6,6 +6,7 @@ from lettucedetect.rules import units
 
 # The kinds that are points in time. A "monthday" is a date with no month, as in "by the 31st".
 MOMENTS = frozenset({"date", "month", "year", "time", "weekday", "monthday"})
+MEASURES = frozenset({"length", "area", "mass", "volume", "speed", "data", "temperature", "energy", "power"})
 
 
 @dataclass(slots=True)

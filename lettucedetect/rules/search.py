@@ -73,18 +73,19 @@ class Search:
                     return best
         return None
 
-    def contradicts(self, target: Figure, is_called_for: bool) -> bool:
+    def contradicts(self, target: Figure, is_called_for: bool, is_misread: bool) -> bool:
         """Return whether a plain working gives another figure near this one, and no working gives this one.
 
         Args:
             target: The figure.
             is_called_for: Whether words say that it was worked out. A change of unit needs none.
+            is_misread: Whether it misreads a figure of the sources, so that no plain working is needed.
         """
         setting = self.setting
         short = self._first_steps + self._second_steps if is_called_for else []
         plain = [result for result in short if result.cost <= _PLAIN and setting.fits(result, target)]
         plain += [Operand(figure, 0, (figure,)) for figure in self._restated(target, is_called_for)]
-        if not any(matching.is_mistaken_for(result, target) for result in plain):
+        if not is_misread and not any(matching.is_mistaken_for(result, target) for result in plain):
             return False
         *_, results = self._results(target, is_called_for)
         possible = [
