@@ -22,45 +22,44 @@ BASE = "answerdotai/ModernBERT-base"
 EVERYDAY = Path(__file__).resolve().with_name("everyday.jsonl")
 
 # Each stage's synthetic pairs, learning rate and seed.
-STAGES = ((4000, 1e-3, 0), (16000, 1e-3, 0), (2500, 6e-4, 1))
-BUNDLED_STAGES = 2  # Those that made the bundled starter.
+STAGES = ((4000, 1e-3, 0), (16000, 1e-3, 0), (600, 4e-4, 1))
 SWAPS_FROM = 2  # The first stage, counted from 0, whose scenes start again with slots for copied numbers.
 # The thousands of tokens that each stage reads of each set. A stage goes on where the last one stopped.
 MIX = {
-    "chat": (700, 620, 260),
-    "support": (120, 140, 50),
-    "tools": (60, 70, 25),
-    "short": (67, 110, 40),
-    "overviews": (40, 40, 15),
-    "summaries": (40, 30, 15),
-    "sgd": (120, 70, 20),
-    "snli_cad": (70, 30, 10),
-    "mnli": (150, 80, 40),
-    "paws": (50, 20, 10),
+    "chat": (700, 620, 70),
+    "support": (120, 140, 10),
+    "tools": (60, 70, 0),
+    "short": (67, 110, 15),
+    "overviews": (40, 40, 0),
+    "summaries": (40, 30, 0),
+    "sgd": (120, 70, 0),
+    "snli_cad": (70, 30, 0),
+    "mnli": (150, 80, 10),
+    "paws": (50, 20, 0),
     "fever_symmetric": (25, 15, 0),
-    "infotabs": (60, 30, 15),
+    "infotabs": (60, 30, 0),
     "boolq": (60, 0, 0),
     "fm2": (40, 0, 0),
     "sharc": (40, 0, 0),
     "condaqa": (30, 0, 0),
-    "summedits": (80, 50, 25),
-    "bump": (60, 40, 25),
-    "ragtruth_qa": (250, 400, 190),
-    "venues": (0, 200, 60),
-    "articles": (0, 180, 60),
-    "ragtruth_summary": (0, 75, 45),
+    "summedits": (80, 50, 0),
+    "bump": (60, 40, 0),
+    "ragtruth_qa": (250, 400, 55),
+    "venues": (0, 200, 20),
+    "articles": (0, 180, 15),
+    "ragtruth_summary": (0, 75, 30),
     "quintd": (0, 30, 0),
-    "refchecker_dolly": (0, 60, 10),
-    "ragbench": (0, 40, 20),
-    "defacto": (0, 0, 70),
-    "rewordings": (0, 0, 130),
-    "briefings": (0, 0, 90),
-    "neighbours": (0, 0, 95),
-    "records": (0, 0, 80),
-    "actions": (0, 0, 75),
-    "additions": (0, 0, 60),
-    "verdicts": (0, 0, 100),
-    "news": (0, 0, 110),
+    "refchecker_dolly": (0, 60, 0),
+    "ragbench": (0, 40, 0),
+    "defacto": (0, 0, 35),
+    "rewordings": (0, 0, 100),
+    "briefings": (0, 0, 45),
+    "neighbours": (0, 0, 70),
+    "records": (0, 0, 45),
+    "actions": (0, 0, 35),
+    "additions": (0, 0, 25),
+    "verdicts": (0, 0, 70),
+    "news": (0, 0, 60),
 }
 # The thousands of tokens of held-out sources that are scored after each stage.
 HELD_OUT = {"chat": 20, "ragtruth_qa": 60, "summedits": 16, "bump": 24, "refchecker_dolly": 7}
@@ -102,7 +101,7 @@ def main() -> None:
     parser.add_argument("data", type=lambda path: Path(path).resolve())
     parser.add_argument("work", type=Path)
     parser.add_argument("--fused", action="store_true", help="use fused.py; it needs g++ and AVX2")
-    parser.add_argument("--stages", type=int, choices=range(1, len(STAGES) + 1), default=BUNDLED_STAGES)
+    parser.add_argument("--stages", type=int, choices=range(1, len(STAGES) + 1), default=len(STAGES))
     options = parser.parse_args()
     if options.fused:
         from fused import FusedForward

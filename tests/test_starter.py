@@ -93,11 +93,7 @@ CHATS = [
 
 # The contexts of the cases that the starter gets wrong when they stand alone. docs/models.md names each kind.
 KNOWN_FAULTS = {
-    "Our support team is based in Leeds.": "it flags the right rewording",
     "Parking is free for guests.": "it flags the right rewording",
-    "The deal is worth $3 million.": "it misses 'billion' as a finished prompt",
-    "It opens on 2024-03-05.": "it misses the wrong month of an ISO date",
-    "Doors close at 14:00.": "it misses a wrong conversion of the 24-hour clock",
 }
 
 
@@ -117,7 +113,7 @@ def starter():
 
 @pytest.mark.real_model
 @pytest.mark.parametrize("templated", [False, True])
-@pytest.mark.parametrize(("context", "right", "fact", "mistake"), with_known_faults(CASES))
+@pytest.mark.parametrize(("context", "right", "fact", "mistake"), CASES)
 def test_a_wrong_fact_is_flagged_and_a_right_one_left_alone(
     starter, templated, context, right, fact, mistake
 ):
