@@ -213,50 +213,43 @@ def test_an_answer_builds_on_its_own_working():
 
 
 @pytest.mark.parametrize(
-    ("passage", "template", "right", "wrong"),
+    ("passage", "question", "answer"),
     [
-        ('{"lease_ends": "2027-06-09"}', "Your lease ends on {}.", "June 9", "September 9"),
-        ("The permit was issued on 21.10.2025.", "It dates from {}.", "21 October 2025", "21 January 2025"),
-        ("The last bus leaves at 17:40.", "The last bus goes at {}.", "5:40 pm", "7:40 pm"),
-        ("The last bus leaves at 17:40.", "The last bus goes at {}.", "5:40 pm", "5:40 am"),
-        ("The bridge cost £4.2 million.", "It cost {}.", "£4,200,000", "£4.2 billion"),
-        ("Attachments may have 25 MB.", "The limit is {}.", "25 megabytes", "25 GB"),
-        ("The parcel weighs 3.4 kg.", "It weighs {}.", "3,400 g", "3.4 lb"),
+        (
+            "Parcels of up to 10 kg go free. Insurance covers $50. You may insure two parcels at once.",
+            "Can I post a vase?",
+            "Yes, if you wrap it well and mark the box. Insurance will be $100.",
+        ),
+        (
+            "Leave is 16 weeks on full pay and 12 weeks on half pay. Give notice of leave 8 weeks ahead.",
+            "Is my leave paid?",
+            "Yes, all of it is paid, in full or in part. Give notice of your leave four weeks early.",
+        ),
+        (
+            "The daily cash limit is £50.",
+            "Could she take out £100 in a day?",
+            "Yes, the daily cash limit would be £150.",
+        ),
     ],
 )
-def test_a_figure_whose_digits_are_misread(passage, template, right, wrong):
-    for source in ([passage], passage):
-        assert flagged(source, template.format(right)) == []
-        assert flagged(source, template.format(wrong)) == [wrong]
+def test_a_figure_in_the_place_of_another_is_not_cleared_by_coincidence(passage, question, answer):
+    assert workings([passage], answer, question) == []
 
 
 @pytest.mark.parametrize(
-    ("passage", "answer"),
+    ("question", "answer", "working"),
     [
-        ("Billing is monthly. You last paid on 2026-03-05.", "The next bill is on April 5."),
-        ("The tour starts at 14:00 and takes 2 hours.", "You are back at 4 pm."),
-        ("The cafe closes at 14:00 on weekdays. Sat: 16:00.", "At weekends the cafe closes at 4 pm."),
-        ("The tour starts at 14:00.", "It starts at 14:00, so I suggest a taxi at 4 pm."),
-        ("The town has 3 million visitors.", "Its 3 million visitors take 3 billion photos."),
-        ("Delivery takes 5 days.", "It takes 5 business days."),
+        ("Is there parking?", "Yes, there is a car park behind it. With the room, that comes to $95.", "$95"),
+        ("Is there parking?", "Yes, there is a car park behind it. The room costs $65 more.", "$65"),
+        (
+            "How much are room and parking?",
+            "Thank you for asking, I can help. Room and parking are $95.",
+            "$95",
+        ),
     ],
 )
-def test_what_is_no_misreading(passage, answer):
-    assert flagged([passage], answer) == []
-
-
-@pytest.mark.parametrize(
-    ("answer", "cleared"),
-    [
-        ("Take 20 milligrams.", ["milligrams"]),
-        ("Take 20 mg.", []),
-        ("Take 20 grams.", []),
-        ("Take 30 milligrams.", []),
-    ],
-)
-def test_a_unit_in_other_words_is_cleared_without_its_number(answer, cleared):
-    clearings = findings_of(["The dose is 20 mg."], answer).clearings
-    assert [answer[start:end] for start, end, _ in clearings] == cleared
+def test_a_result_is_cleared_in_a_later_sentence_too(question, answer, working):
+    assert [found.split(" = ")[1] for found in workings(ROOM, answer, question)] == [working]
 
 
 def test_a_worked_figure_that_a_passage_has_by_chance():

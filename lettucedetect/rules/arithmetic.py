@@ -204,7 +204,7 @@ def _quotients(whole: Operand, part: Operand) -> Iterator[Operand]:
     x, y = whole.figure, part.figure
     text = f"{whole.text} ÷ {part.text}"
     divisor = y.value_like(x)
-    if y.is_factor:
+    if y.is_factor or (y.kind != x.kind and y.value == 1):
         divisor = None
     if divisor and x.value > divisor:
         is_exact = not whole.steps + part.steps and whole.record == part.record and x.value / divisor % 1 == 0

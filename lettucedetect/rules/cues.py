@@ -7,12 +7,15 @@ from functools import cached_property
 from lettucedetect.rules.arithmetic import STEP
 from lettucedetect.rules.figures import MOMENTS, Figure
 from lettucedetect.rules.nearness import FigureSet, Operand
+from lettucedetect.rules.surroundings import clause_of
+from lettucedetect.sentences.evidence import terms_of
 
 _NEAR = 1.5  # The cost of one step between figures that are plainly the ones meant.
 _FAR = 2.1  # Any date lies some days from another, so no date or time is worked out at a higher cost.
 _UNUSED = 0.4  # The cost of leaving out an amount that the user or the sentence gave.
 _SMALL = 20  # So many workings give a number below this that only sums may take two steps to it.
 COUNTABLE = 12  # Up to this many things may have been counted off in the sources.
+_GREETING = 30  # A sentence with no more characters than this before it still opens the answer.
 _PERIODS = frozenset({"hour", "day", "week", "month", "year"})
 
 _ASKS_FOR_FIGURE = re.compile(
@@ -32,6 +35,10 @@ _CUE_BEFORE = re.compile(
 _CUE_AFTER = re.compile(
     r"(?i)[^.,;0-9]{0,20}?\b(?:total|in all|altogether|combined|left|remain\w*|more|less|fewer|extra|short"
     r"|over|under|off|each|apiece|to go|to spare|late|early|earlier|later|longer|shorter|away|ago|old|too)\b"
+)
+_ANNOUNCES = re.compile(
+    r"(?i)\b(?:total\w*|(?:al)?together|combined|in all|leav(?:es|ing)|left|remain\w*|to go|short|sav\w+"
+    r"|differen\w+|(?:comes?|came|adds? up|bring\w* \w+) to|works? out|mak(?:es|ing)|so|that['’]s|which is)\b"
 )
 _ASKS_WHEN = re.compile(
     r"(?i)\b(?:when|how long|deadline|(?:what|which|last)(?:['’]s the)? (?:\w*day|date|time))\b"
@@ -57,6 +64,8 @@ _SUPPOSED = re.compile(
     r"(?i)\b(?:if|say|suppos\w+|for (?:example|instance)|e\.g|how about|suggest|recommend|to be safe)"
     r"\b[^,;]*$"
 )
+_COMPARES = re.compile(r"(?i)\W*(?:more|less|fewer|later|earlier|longer|shorter|before|after)\b")
+_YES_OR_NO = re.compile(r"(?i)(?:yes|no)[,.!]")
 _JOINING = re.compile(r"(?i)\b(?:plus|with|and|includ\w+|add\w*)\b")
 _ENDS_RANGE = re.compile(r"(?:[0-9]|day) ?(?:[-–]|to|through) ?$")
 _OPENS_RANGE = re.compile(r"(?:[-–]| to | through )(?:[0-9]|[A-Z][a-z]+day)")
@@ -118,6 +127,31 @@ class Setting:
     def expects(self, target: Figure) -> bool:
         """Return whether the question calls for a figure such as this. Any question may call for a price."""
         return self.asks_for_figure or (target.kind == "money" and "?" in self.question)
+
+    def clause_of(self, target: Figure) -> str:
+        """Return the words of a figure's clause, without the figure."""
+        place = target.start - self.start, target.end - self.start
+        start, end = clause_of(self.sentence, (0, len(self.sentence)), place)
+        return f"{self.sentence[start : place[0]]} {self.sentence[place[1] : end]}"
+
+    def compares_by(self, target: Figure) -> bool:
+        """Return whether a figure is given as a difference, as in "an hour later" or "$10 more"."""
+        return bool(_COMPARES.match(self.sentence, target.end - self.start))
+
+    def is_aside(self, target: Figure) -> bool:
+        """Return whether a figure is mentioned in passing, rather than given as a result."""
+        opens_answer = self.start <= _GREETING
+        if opens_answer and self.asks_for_figure:
+            return False
+        if not any(map(str.isdigit, target.text)):
+            return True
+        clause = self.clause_of(target)
+        if _ANNOUNCES.search(clause):
+            return False
+        if opens_answer:
+            return bool(_YES_OR_NO.match(self.sentence))
+        is_asked = _ASKS_WHEN.search(self.question) if target.kind in MOMENTS else self.expects(target)
+        return not (is_asked and terms_of(clause).keys() & terms_of(self.question).keys())
 
     @cached_property
     def subtracts(self) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lettucedetect.rules import lists, masking, zones
 from lettucedetect.rules.cues import Setting
 from lettucedetect.rules.dates import WEEKDAYS, day_of, weekday_of
-from lettucedetect.rules.figures import MEASURES, MOMENTS, Figure
+from lettucedetect.rules.figures import MOMENTS, Figure
 from lettucedetect.rules.nearness import FigureSet, Operand, SourceFigures
 from lettucedetect.rules.reading import read_figures
 from lettucedetect.sentences.evidence import terms_of
@@ -25,7 +25,6 @@ NEARBY = 400  # The characters around a figure, and at the end of the question, 
 _EARLIER = 0.2  # The cost of a figure from an earlier sentence.
 _IMPLIED = 0.3  # The cost of a number that no source states.
 _RECURRING = re.compile(r"(?i)month|quarter")
-_UNIT_WORD = re.compile(r"[^\W\d_]*$")
 # Shown working may use these numbers with no source, where one of their words is nearby.
 _CONSTANTS = {
     1: r"",
@@ -151,23 +150,11 @@ class Known:
         """Whether a passage or the user speaks of months, so that a date may recur in another one."""
         return any(_RECURRING.search(text) for text in [*self.passages, self._whole_question])
 
-    @cached_property
-    def _unit_words(self) -> dict[tuple[float, str], set[str]]:
-        """The words that the passages use for the unit of each measure, by its value and unit."""
-        words: dict[tuple[float, str], set[str]] = {}
-        for figure in self.sources.figures:
-            if figure.kind in MEASURES:
-                words.setdefault((figure.value, figure.unit), set()).add(_unit_word(figure))
-        return words
-
-    def respelt_unit(self, figure: Figure) -> str:
-        """Return a measure's unit as it is written, if the passages have the measure only in other words."""
-        words = self._unit_words.get((figure.value, figure.unit), set())
-        return _unit_word(figure) if words and _unit_word(figure) not in words else ""
-
     def may_quote(self, figure: Figure) -> bool:
         """Return whether a figure's number is in the sources, though it was not read there as this figure."""
         if figure.kind == "count" and Figure("count", figure.value) in self.sources.all:
+            return True
+        if figure.kind == "share" and Figure("count", figure.value / 100) in self.sources.all:
             return True
         return figure.kind not in MOMENTS - {"monthday"} and figure.value in self._loose_numbers
 
@@ -287,10 +274,6 @@ class Known:
 
     def _recent(self, start: int, count: int) -> list[Figure]:
         return [figure for figure in self.accepted[-count:] if figure.start >= start - WORKING_REACH]
-
-
-def _unit_word(figure: Figure) -> str:
-    return str(_UNIT_WORD.findall(figure.text)[0])
 
 
 def _total_of(total: Figure, figures: list[Figure]) -> Worked | None:

@@ -4,8 +4,7 @@ import math
 from dataclasses import replace
 
 from lettucedetect.rules import offsets, units
-from lettucedetect.rules.dates import day_of
-from lettucedetect.rules.figures import MEASURES, MOMENTS, Figure
+from lettucedetect.rules.figures import MOMENTS, Figure
 from lettucedetect.rules.nearness import Operand
 
 _NEARBY = {
@@ -41,23 +40,6 @@ def is_conversion(source: Figure, target: Figure) -> bool:
         values.append(units.converted_in_binary(source.value, source.unit, target.unit))
     may_round = source.kind != "duration" or target.is_rough
     return any(value is not None and _rounds_to(value, target, may_round) for value in values)
-
-
-def is_misreading(source: Figure, target: Figure) -> bool:
-    """Return whether a figure keeps the digits of another of its kind, but not what they mean."""
-    if target.kind == "date":
-        day, stated = day_of(source), day_of(target)
-        is_same_year = target.is_partial or day.year == stated.year
-        has_month_in_digits = not any(letter.isalpha() for letter in source.text)
-        return has_month_in_digits and is_same_year and day.day == stated.day and day.month != stated.month
-    if target.kind == "time":  # 14:00 is taken for 4 pm, or for 2 am.
-        is_other_clock = (source.unit, target.unit) == ("24-hour", "12-hour")
-        return is_other_clock and source.value >= 13 * 60 and target.value - source.value in (120, -720)
-    if target.kind in MOMENTS or not math.isclose(source.value / source.scale, target.value / target.scale):
-        return False
-    if source.unit == target.unit:
-        return source.scale != target.scale and min(source.scale, target.scale) >= 1000
-    return target.kind in MEASURES
 
 
 def gives(result: Operand, target: Figure) -> bool:

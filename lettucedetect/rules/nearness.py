@@ -121,12 +121,7 @@ class SourceFigures:
 
     def near(self, text: str) -> list[Operand]:
         """Return the few figures of each kind whose words best match a text, the nearest first."""
-        scores: dict[int, float] = defaultdict(float)
-        for term in terms_of(text):
-            holders = self._holders.get(term, {})
-            if len(holders) <= _MOST_HOLDERS:
-                for at, weight in holders.items():
-                    scores[at] += weight * math.log(1 + len(self._placed) / len(holders))
+        scores = self._scores(text)
         best_passage = self._placed[max(scores, key=lambda at: scores[at])][0] if scores else None
         operands: list[Operand] = []
         for members in self._by_kind.values():
@@ -147,11 +142,31 @@ class SourceFigures:
             operand.cost = min(operand.cost, nearest.setdefault(operand.record, operand.cost) + _SAME_RECORD)
         return sorted(operands, key=lambda operand: operand.cost)[:_MOST]
 
+    def matching(self, text: str) -> list[tuple[Figure, float]]:
+        """Return the figures that stand among words of a text, each with how well those match."""
+        return [(self.figures[at], score) for at, score in self._scores(text).items()]
+
+    def with_value_of(self, figure: Figure) -> list[Figure]:
+        """Return the figures that may be this one: those of its value, and a share's fractions."""
+        keys = [_value_key(figure)]
+        if figure.kind == "share":
+            keys.append(_value_key(replace(figure, value=figure.value / 100)))
+        return [source for key in keys for source in self._by_value.get(key, {}).values()]
+
     def in_passage(self, passage: int) -> list[Operand]:
         """Return all the figures of one passage, at no cost."""
         first = bisect_left(self._placed, passage, key=itemgetter(0))
         last = bisect_right(self._placed, passage, key=itemgetter(0))
         return [self._operand(at, 0) for at in range(first, last)]
+
+    def _scores(self, text: str) -> dict[int, float]:
+        scores: dict[int, float] = defaultdict(float)
+        for term in terms_of(text):
+            holders = self._holders.get(term, {})
+            if len(holders) <= _MOST_HOLDERS:
+                for at, weight in holders.items():
+                    scores[at] += weight * math.log(1 + len(self._placed) / len(holders))
+        return scores
 
     def _operand(self, at: int, cost: float) -> Operand:
         passage, figure = self._placed[at]
@@ -173,11 +188,24 @@ class SourceFigures:
         return holders
 
     @cached_property
+    def _by_value(self) -> dict[object, dict[tuple[str, str], Figure]]:
+        """Each spelling of each value, once."""
+        values: dict[object, dict[tuple[str, str], Figure]] = defaultdict(dict)
+        for figure in self.figures:
+            values[_value_key(figure)][figure.text, figure.unit] = figure
+        return values
+
+    @cached_property
     def _by_kind(self) -> dict[str, set[int]]:
         kinds: dict[str, set[int]] = defaultdict(set)
         for at, (_, figure) in enumerate(self._placed):
             kinds[figure.kind].add(at)
         return kinds
+
+
+def _value_key(figure: Figure) -> object:
+    """A date is looked up without its year, which an answer may leave out."""
+    return (day_of(figure).month, day_of(figure).day) if figure.kind == "date" else round(figure.value, 6)
 
 
 def _unit_key(figure: Figure) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from lettucedetect.rules.nearness import Operand
 from lettucedetect.sentences.evidence import terms_of
 
 # The costs of workings. A step costs 0.5, and a figure of the sources 0.2 to 1.2 by its distance.
+_IN_PASSING = 1.3  # Up to here, it explains a figure that is only mentioned in passing.
 _OBVIOUS = 1.7  # Up to here, a working that words call for is the one that a reader would think of.
 _PLAIN = 2.2  # Up to here, it shows that the operands are clear.
 _POSSIBLE = 2.35  # Up to here, and a step more for each further step, it saves a figure from a flag.
@@ -69,7 +70,7 @@ class Search:
                 rivals = [rival for rival in results if setting.cost_of(rival) <= most and is_allowed(rival)]
                 is_obvious = is_cued and best.cost <= _OBVIOUS + STEP * (best.steps - 1) / 2
                 limit = _MOST_CHANCE_IF_OBVIOUS if is_obvious else _MOST_CHANCE
-                if matching.chance(rivals, target) <= limit:
+                if matching.chance(rivals, target) <= limit and not self._is_coincidence(best, target):
                     return best
         return None
 
@@ -99,6 +100,22 @@ class Search:
             possible = [result for result in possible if result.steps == 1 or setting.cost_of(result) <= most]
         possible += [operand for operand in self._operands if matching.may_give(operand, target)]
         return all(result.uses(target) and target.kind not in MOMENTS for result in possible)
+
+    def _is_coincidence(self, result: Operand, target: Figure) -> bool:
+        """Return whether a figure is more likely meant as a quotation than as the result of a working.
+
+        That is so for a figure in passing, whose sentence shows nothing of the working, if the working is
+        not a plain one or if the figure stands among the words that a passage has around another.
+        """
+        if any(map(result.uses, self.setting.shown)) or not self.setting.is_aside(target):
+            return False
+        if result.cost > _IN_PASSING + STEP * result.is_given:
+            return True
+        if "−" in result.figure.text and self.setting.compares_by(target):
+            return False
+        terms = terms_of(self.setting.clause_of(target)).keys()
+        others = (operand for operand in self._operands if not operand.is_given)
+        return any(other.figure.kind == target.kind and other.words & terms for other in others)
 
     def _passes_over_nearer(self, result: Operand) -> bool:
         """Return whether a working uses a share, or a period to move a date, though another is nearer."""

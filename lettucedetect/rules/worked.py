@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
-from lettucedetect.rules import cues, masking, surroundings, zones
+from lettucedetect.rules import cues, masking, spelling, surroundings, zones
 from lettucedetect.rules.dates import weekday_of, weekdays_with_dates
 from lettucedetect.rules.equations import Equation, read_equations
 from lettucedetect.rules.figures import MOMENTS, Figure
 from lettucedetect.rules.findings import Clearing, Findings, Flag
 from lettucedetect.rules.known import MOST_STATED, NEARBY, WORKING_REACH, Known, Worked
-from lettucedetect.rules.matching import is_conversion, is_misreading
+from lettucedetect.rules.matching import is_conversion
 from lettucedetect.rules.nearness import FigureSet
 from lettucedetect.rules.reading import read_figures
 from lettucedetect.rules.search import Search
@@ -84,8 +84,10 @@ class WorkedFigures:
                 break
         self._check_weekdays(figures)
         for figure in figures:
-            if unit := self._known.respelt_unit(figure):  # The model still judges whose number it is.
-                self._findings.clearings.append(Clearing(figure.end - len(unit), figure.end))
+            clause = surroundings.clause_of(self._answer, self._sentence, (figure.start, figure.end))
+            self._findings.clearings += spelling.respelt_parts(
+                figure, self._words[slice(*clause)], self._known
+            )
         self._note_unexplained(targets, figures, equations)
         self._searches.clear()
         self._known.accepted += sorted(self._supported.values(), key=lambda figure: figure.start)
@@ -134,18 +136,8 @@ class WorkedFigures:
         if target.kind == "time" and zones.is_unnamed_in(f"{search.setting.sentence} {self._known.question}"):
             return False
         is_called_for = search.setting.calls_for(target, before[-_BESIDE:], after[:_BESIDE])
-        is_misread = self._is_misread(target, search)
+        is_misread = spelling.is_misread(target, search, self._known)
         return search.contradicts(target, is_called_for, is_misread) and not self._known.may_quote(target)
-
-    def _is_misread(self, target: Figure, search: Search) -> bool:
-        """Return whether a figure misreads the nearest one of its kind, and restates no other."""
-        if target.kind == "date" and self._known.speaks_of_months:
-            return False
-        shown = FigureSet(search.setting.shown)
-        nearest = [figure for figure in search.convertible(target.kind, 1) if figure not in shown]
-        if not any(is_misreading(figure, target) for figure in nearest):
-            return False
-        return not any(is_conversion(figure, target) for figure in self._known.sources.figures)
 
     def _last_unexplained(self, target: Figure) -> list[Figure]:
         """Return the latest figure with no working that a target may be built on, if there is one."""
