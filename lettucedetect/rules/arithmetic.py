@@ -20,6 +20,7 @@ _DEDUCTED = frozenset(
     )
 )
 _TAKEN_OFF = frozenset(terms_of("off discount reduced saves covered refund fell cut"))
+_RATE = frozenset(terms_of("rate"))
 _PUT_ON = frozenset(terms_of("vat tax tip gratuity surcharge interest rises increase markup"))
 _PERIODS = frozenset({"second", "minute", "hour", "day", "week", "month", "year"})
 
@@ -63,6 +64,7 @@ class Arithmetic:
             or second.figure.kind == "temperature"
         ):
             return
+        yield from _exchanged(first, second)
         if second.figure.kind == "share":
             yield from _shares(first, second, self.subtracts)
         elif second.figure.value:
@@ -101,8 +103,9 @@ class Arithmetic:
         ):
             return
         bare = first if x.is_bare else second
-        if like.kind == "money" and bare.figure.is_bare and not bare.is_given and not bare.inputs[0].key:
-            return  # In prose, a price has its currency.
+        may_be_price = bare.is_given or (bare.inputs[0].key and not bare.words & QUANTITY_WORDS)
+        if like.kind == "money" and bare.figure.is_bare and not may_be_price:
+            return  # In prose a price has its currency, and in a record it is no quantity.
         is_loose = x.kind != y.kind or x.unit != y.unit or bool(x.per and y.per and x.per != y.per)
         extra_cost = _LOOSE / 2 if is_loose else 0
         has_discount = like.kind == "money" and -1 in (x.direction, y.direction)
@@ -185,6 +188,18 @@ def _shares(whole: Operand, share: Operand, subtracts: bool) -> Iterator[Operand
         if factor > 0:
             figure = Figure(x.kind, x.value * factor, x.unit, text.format(whole.text, share.text), per=x.per)
             yield worked_out(figure, whole, share, extra_cost)
+
+
+def _exchanged(amount: Operand, rate: Operand) -> Iterator[Operand]:
+    """Yield the user's amount in another currency, at a rate that is a plain number or in that currency."""
+    x, y = amount.figure, rate.figure
+    is_rate = (y.is_bare and rate.words >= _RATE) or (y.kind == "money" and y.unit not in ("", x.unit))
+    if x.kind == "money" and x.unit and amount.is_given and is_rate and y.value and not rate.steps:
+        figure = Figure("money", x.value * y.value, y.unit, f"{amount.text} × {rate.text}")
+        yield worked_out(figure, amount, rate)
+        if y.is_bare:  # Such a rate doesn't say which way it goes.
+            figure = Figure("money", x.value / y.value, "", f"{amount.text} ÷ {rate.text}")
+            yield worked_out(figure, amount, rate)
 
 
 def _in_unit_of_rate(rate: Figure, count: Figure) -> tuple[float, str] | None:

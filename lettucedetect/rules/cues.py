@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lettucedetect.rules.arithmetic import STEP
+from lettucedetect.rules.breakdown import Breakdown
 from lettucedetect.rules.figures import MOMENTS, Figure
 from lettucedetect.rules.nearness import FigureSet, Operand
 from lettucedetect.rules.surroundings import clause_of
@@ -27,7 +28,7 @@ _ASKS_FOR_FIGURE = re.compile(
 _CUE_BEFORE = re.compile(
     r"(?i)\b(?:total\w*|(?:al)?together|combined|leav(?:es|ing)|remaining|another|further|still|sav\w+"
     r"|short|differen\w+|(?:comes?|came|adds? up|amounts?|bring\w* \w+) to|works? out"
-    r"|mak(?:es|ing)|that['’]s"
+    r"|mak(?:es|ing)|giv(?:es|ing) you|means|that['’]s"
     r"|that is|which is|owes?|average|(?:would|['’]d|['’]ll|will) (?:be|pay|get|owe|cost|need|have))"
     r"\b[^.;0-9]*$"
     r"|(?:\bby|\bso|\bother|=)[ *]*$"
@@ -77,6 +78,12 @@ def is_marked_as_worked(target: Figure, before: str, after: str) -> bool:
     return bool(_CUE_BEFORE.search(before) or _CUE_AFTER.match(after) or _CUE_AFTER.search(target.text))
 
 
+def is_precise(target: Figure) -> bool:
+    """Return whether an amount has so many digits that no simple working gives it by chance."""
+    digits = re.sub(r"[^0-9]", "", target.text).strip("0")
+    return target.kind not in MOMENTS and len(digits) >= 3
+
+
 def is_asserted(target: Figure, before: str, after: str) -> bool:
     """Return whether the figure between these words is given as a result: no bound, example or advice."""
     if _TOO_VAGUE.match(target.text) and target.kind not in MOMENTS:
@@ -101,6 +108,7 @@ class Setting:
         question: The end of the question.
         asked: The question's last figures.
         start: Where the sentence begins in the answer.
+        breakdown: What the answer says goes into the sentence's result.
     """
 
     sentence: str
@@ -108,6 +116,7 @@ class Setting:
     question: str
     asked: list[Figure]
     start: int
+    breakdown: Breakdown
 
     @cached_property
     def asks_for_figure(self) -> bool:
@@ -141,10 +150,10 @@ class Setting:
     def is_aside(self, target: Figure) -> bool:
         """Return whether a figure is mentioned in passing, rather than given as a result."""
         opens_answer = self.start <= _GREETING
-        if opens_answer and self.asks_for_figure:
+        if (opens_answer and self.asks_for_figure) or is_precise(target):
             return False
         if not any(map(str.isdigit, target.text)):
-            return True
+            return True  # A number in words is mostly a small one, which many workings give.
         clause = self.clause_of(target)
         if _ANNOUNCES.search(clause):
             return False
@@ -232,6 +241,8 @@ class Setting:
         if is_unmultiplied and not _RATE_CUE.search(self.sentence):
             return False
         if not all(result.uses(f) for f in self._added if f.end <= target.start and f.kind == target.kind):
+            return False
+        if self.breakdown.has_part_missing_from(result, target):
             return False
         # A total at the end of a list takes in the list's last item.
         listed = [f for f in self.shown if f.end <= target.start and f.value_like(target) is not None]

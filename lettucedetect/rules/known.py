@@ -16,6 +16,7 @@ from lettucedetect.rules.dates import WEEKDAYS, day_of, weekday_of
 from lettucedetect.rules.figures import MOMENTS, Figure
 from lettucedetect.rules.nearness import FigureSet, Operand, SourceFigures
 from lettucedetect.rules.reading import read_figures
+from lettucedetect.rules.tiers import Tier, read_tiers
 from lettucedetect.sentences.evidence import terms_of
 
 WORKING_REACH = 1000  # How many characters before a sentence count as the answer's own working.
@@ -90,6 +91,7 @@ class Known:
         self.accepted: list[Figure] = []
         self.worked: dict[float, Worked] = {}
         self._totals: dict[int, list[Operand]] = {}  # By the passage that they are of.
+        self._tiers: dict[int, list[Tier]] = {}
 
     @cached_property
     def sources(self) -> SourceFigures:
@@ -210,17 +212,17 @@ class Known:
             return True
         return target.kind != "duration" or target.unit in self.question.lower()
 
-    def operands(self, setting: Setting, start: int, targets: list[Figure]) -> list[Operand]:
+    def operands(self, setting: Setting, targets: list[Figure]) -> list[Operand]:
         """Gather the figures that a sentence may be working with, each value once.
 
         Args:
             setting: The sentence and the question.
-            start: Where the sentence begins in the answer.
             targets: Its figures that have no support yet.
         """
         operands: list[Operand] = []
-        earlier = self._recent(start, MOST_STATED)
-        for figures, cost in ((setting.shown, 0.0), (setting.asked, 0.0), (earlier, _EARLIER)):
+        earlier = self._recent(setting.start, MOST_STATED)
+        given = [*setting.shown, *setting.asked, *setting.breakdown.parts]
+        for figures, cost in ((given, 0.0), (earlier, _EARLIER)):
             for figure in figures:
                 worked, dated = self.earlier_working(figure), self.sources.dated(figure)
                 inputs = (dated, *worked.inputs[:MOST_STATED]) if worked else (dated,)
@@ -241,15 +243,20 @@ class Known:
         if any(target.kind in ("date", "weekday", "monthday") for target in targets):
             offsets = [offset for cue, offset in _IMPLIED_OFFSETS if re.search(cue, text.lower())]
             operands += [Operand(offset, _IMPLIED, (offset,)) for offset in offsets]
-        # Where the first hour has a price of its own, the user's hours are one and the rest.
-        if any("first" in operand.words and operand.figure.kind == "money" for operand in from_sources):
-            counts = [f for f in setting.asked if f.kind in ("count", "duration") and f.value > 1]
-            firsts = [Figure(count.kind, 1, count.unit, "the first") for count in counts[-1:]]
-            operands += [Operand(first, 0, (first,)) for first in firsts]
         totals = self._totals_near(from_sources)
         if re.search(r"averag|\bmean\b", text.lower()):
             totals += [lists.mean(total) for total in totals]
         return operands + totals
+
+    def tiers_of(self, operands: list[Operand]) -> list[Tier]:
+        """Return the tiers whose rate is among some operands."""
+        passages = sorted({operand.record[0] for operand in operands if operand.record})
+        for passage in passages:
+            if passage not in self._tiers:
+                figures = [operand.figure for operand in self.sources.in_passage(passage)]
+                self._tiers[passage] = list(read_tiers(self.passages[passage], figures))
+        tiers = (tier for passage in passages for tier in self._tiers[passage])
+        return [tier for tier in tiers if any(operand.uses(tier.rate) for operand in operands)][:MOST_STATED]
 
     def _totals_near(self, nearest: list[Operand]) -> list[Operand]:
         """Return the totals of the lists that some figures are in. Each is as near as its nearest item."""

@@ -77,7 +77,7 @@ _ANY_ORIGIN = frozenset(terms_of("date day time"))
 _KEY = re.compile(r"""(\w+)["']?: ?["']?$""")
 _KEY_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _PER_IN_KEY = re.compile(r"(?:_per_|(?<=[a-z])Per)([A-Za-z]+)$")
-_MONEY_KEY = re.compile(r"(?i)price|cost|fee|fare|subtotal|refund|deposit|salary|rent\b")
+_MONEY_KEY = re.compile(r"(?i)price|cost|fee|fare|subtotal|refund|deposit|salary|rent\b|^each$")
 _MONEY_KEY_BESIDE_CURRENCY = re.compile(
     r"(?i)(?:amount|total|balance|shipping|tax|paid|due|value|quota|budget|spent)$"
 )

@@ -9,6 +9,7 @@ from lettucedetect.rules.arithmetic import STEP, Arithmetic
 from lettucedetect.rules.cues import Setting
 from lettucedetect.rules.figures import MOMENTS, Figure
 from lettucedetect.rules.nearness import Operand
+from lettucedetect.rules.tiers import Tier
 from lettucedetect.sentences.evidence import terms_of
 
 # The costs of workings. A step costs 0.5, and a figure of the sources 0.2 to 1.2 by its distance.
@@ -31,10 +32,13 @@ _MOST_CHANCE_IF_OBVIOUS = 0.4
 class Search:
     """All that follows in up to three steps from the operands of one sentence."""
 
-    def __init__(self, operands: list[Operand], setting: Setting) -> None:
+    def __init__(self, operands: list[Operand], setting: Setting, tiers: list[Tier]) -> None:
         self._operands = [operand for operand in operands if not operand.steps]
         self._totals = [operand for operand in operands if operand.steps]
         self.setting = setting
+        amounts = [operand.figure for operand in self._operands if operand.is_given or operand.figure.key]
+        self._tiered = [(tier, amount) for tier in tiers for amount in amounts]
+        self._totals += [price for tier, amount in self._tiered for price in tier.prices(amount)]
         prices = [operand for operand in self._operands if operand.figure.kind == "money"]
         self._arithmetic = Arithmetic(
             counted=setting.counted,
@@ -58,7 +62,7 @@ class Search:
         def is_allowed(result: Operand) -> bool:
             if target.kind not in MOMENTS and result.uses(target):
                 return False
-            if self._passes_over_nearer(result):
+            if self._passes_over_nearer(result) or self._ignores_tier(result):
                 return False
             return setting.fits(result, target) and (is_cued or setting.is_obvious(result, is_only_choice))
 
@@ -94,7 +98,7 @@ class Search:
             for result in results
             if matching.may_give(result, target) and result.cost <= _POSSIBLE + STEP * (result.steps - 1)
         ]
-        possible = [result for result in possible if setting.may_fit(result, target)]
+        possible = [r for r in possible if setting.may_fit(r, target) and not self._ignores_tier(r)]
         if spelt_out := [setting.cost_of(result) for result in plain if setting.uses_all_shown(result)]:
             most = min(spelt_out) + _FAR_FETCHED
             possible = [result for result in possible if result.steps == 1 or setting.cost_of(result) <= most]
@@ -116,6 +120,9 @@ class Search:
         terms = terms_of(self.setting.clause_of(target)).keys()
         others = (operand for operand in self._operands if not operand.is_given)
         return any(other.figure.kind == target.kind and other.words & terms for other in others)
+
+    def _ignores_tier(self, result: Operand) -> bool:
+        return any(tier.is_ignored_by(result, amount) for tier, amount in self._tiered)
 
     def _passes_over_nearer(self, result: Operand) -> bool:
         """Return whether a working uses a share, or a period to move a date, though another is nearer."""
@@ -174,7 +181,7 @@ class Search:
         for first in beam:
             if len(first.inputs) == 2:
                 results += self._shares_of_input(first)
-        products = [result for result in beam if "×" in result.figure.text]
+        products = [result for result in beam if "×" in result.figure.text and result not in self._totals]
         for first, second in combinations(products, 2):
             if first.inputs[0] is not second.inputs[0] and first.cost + second.cost < _MOST_COST:
                 results += [*self._arithmetic.sums(first, second), *self._arithmetic.sums(second, first)]

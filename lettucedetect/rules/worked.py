@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from lettucedetect.rules import cues, masking, spelling, surroundings, zones
+from lettucedetect.rules.breakdown import Breakdown, read_breakdown
 from lettucedetect.rules.dates import weekday_of, weekdays_with_dates
 from lettucedetect.rules.equations import Equation, read_equations
 from lettucedetect.rules.figures import MOMENTS, Figure
@@ -206,10 +207,14 @@ class WorkedFigures:
         end = min(self._sentence[1], targets[-1].end + NEARBY)
         shown = [figure for figure in self._supported_in(start, end) if figure not in targets]
         shown = shown[-MOST_STATED - 2 :]
-        setting = cues.Setting(
-            self._answer[start:end], shown, known.question, known.asked[-MOST_STATED:], start
-        )
-        search = Search(known.operands(setting, start, targets), setting)
+        breakdown = Breakdown()
+        # Of several prices, some may be parts themselves.
+        if len(targets) == 1 or sum(target.kind == "money" for target in targets) == 1:
+            breakdown = read_breakdown(self._answer, self._figures, self._sentence, known.sources)
+        asked = known.asked[-MOST_STATED:]
+        setting = cues.Setting(self._answer[start:end], shown, known.question, asked, start, breakdown)
+        operands = known.operands(setting, targets)
+        search = Search(operands, setting, known.tiers_of(operands))
         remaining = []
         for target in targets:
             if target in known.sources.all and search.is_quoted(target):
@@ -268,7 +273,7 @@ class WorkedFigures:
         before, after = self._beside(target)
         if target.kind not in (*MOMENTS, "money") and cues.is_in_range(before, after):
             return None
-        is_marked = cues.is_marked_as_worked(target, before, after)
+        is_marked = cues.is_marked_as_worked(target, before, after) or cues.is_precise(target)
         result = search.working(target, is_marked)
         if not result and target.unit == "pound":
             result = search.working(replace(target, kind="money", unit="sterling"), is_marked)
