@@ -26,7 +26,7 @@ PLAIN = {
     "benchmarks/serving.py --rows 2 --rounds 1 --overload 0.2": "Against stock:",
     "benchmarks/serving.py --live rows.jsonl --scale 0.01": "A short request's wait",
     "benchmarks/clean_lines.py rows.jsonl --model dslim/bert-base-NER": "| rows.jsonl |",
-    "benchmarks/rules.py --rows 1": "The rules alone, right sums and dates: 87.0% (60 of 69) cleared",
+    "benchmarks/rules.py --rows 1": "The rules alone, right sums and dates: 80.0% (64 of 80) cleared",
     "benchmarks/sample_rows.py rows.jsonl 1": '"prompt"',
     f"benchmarks/few_rows.py starter {ROOT}/recipe/everyday.jsonl --others rows.jsonl --sizes 12 "
     "--settings 2e-4:1 --test-rows 8": "| 12 | 0.0002 | 1 | too few rows |",
