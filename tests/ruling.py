@@ -1,6 +1,8 @@
 """What the tests of the detection rules share."""
 
+import json
 import re
+from pathlib import Path
 
 import torch
 
@@ -27,6 +29,18 @@ def flagged(passages, answer, question=None, lang="en"):
 def workings(passages, answer, question=None):
     clearings = findings_of(passages, answer, question).clearings
     return list(dict.fromkeys(clearing.working for clearing in clearings if clearing.working))
+
+
+def read_twins(name):
+    """The rows of a file that gives each right answer a wrong twin."""
+    return [json.loads(line) for line in Path(__file__).with_name(name).read_bytes().splitlines()]
+
+
+def is_cleared(row, key):
+    """Whether a working clears the figure in which a row's "right" and "wrong" answers differ."""
+    at = next(at for at, letter in enumerate(row["right"]) if letter != row["wrong"][at])
+    clearings = findings_of(row["context"], row[key], row["question"]).clearings
+    return any(start <= at <= end and working for start, end, working in clearings)
 
 
 def cannot_count(*also):

@@ -1,12 +1,10 @@
 """Totals as assistants give them: with tiers, and with the parts that the answer names."""
 
-import json
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from tests.ruling import findings_of, flagged, workings
+from tests.ruling import flagged, is_cleared, read_twins, workings
 
 GYM = "The gym is $39 a month, with a $65 joining fee. Lockers are $7 a month."
 ROOMS = "A room is $80. Parking is $15. Breakfast is $12. A late checkout is $30."
@@ -79,14 +77,11 @@ def test_an_exchange_rate_of_the_sources(passage):
 def test_the_rule_gets_no_worse_on_hard_figures():
     """The rows are model-written and model-labelled. The rule was tuned on them, and still fails some."""
     counts = Counter()
-    for line in Path(__file__).with_name("hard_figures.jsonl").read_bytes().splitlines():
-        row = json.loads(line)
-        at = next(at for at, letter in enumerate(row["right"]) if letter != row["wrong"][at])
+    for row in read_twins("hard_figures.jsonl"):
         for key in ("right", "wrong"):
-            found = findings_of(row["context"], row[key], row["question"])
-            if found.flags:
+            if flagged(row["context"], row[key], row["question"]):
                 counts[key, "flagged"] += 1
-            elif any(start <= at <= end and working for start, end, working in found.clearings):
+            elif is_cleared(row, key):
                 counts[key, "cleared"] += 1
     assert counts["right", "cleared"] >= 169
     assert counts["wrong", "flagged"] >= 114

@@ -1,15 +1,13 @@
 """The rule on worked figures: sums, dates and conversions."""
 
-import json
 import random
 import re
-from pathlib import Path
 
 import pytest
 
 from lettucedetect.rules import units
 from tests import fakes
-from tests.ruling import BYTES, HOTEL, RETURNS, ROOM, findings_of, flagged, workings
+from tests.ruling import BYTES, HOTEL, RETURNS, ROOM, findings_of, flagged, is_cleared, read_twins, workings
 
 
 @pytest.mark.parametrize(
@@ -67,17 +65,13 @@ def test_the_language_decides_what_a_full_stop_in_a_number_is():
     assert flagged(HOTEL, "1.000 € + 500 € = 1.600 €", lang="de") == ["1.600 €"]
 
 
-ROWS = [
-    json.loads(line) for line in Path(__file__).with_name("worked_figures.jsonl").read_bytes().splitlines()
-]
+ROWS = read_twins("worked_figures.jsonl")
 
 
 @pytest.mark.parametrize("row", ROWS[::2], ids=lambda row: row["right"][:40])
 def test_a_right_figure_is_cleared_and_its_wrong_twin_is_not(row):
-    at = next(at for at, letter in enumerate(row["right"]) if letter != row["wrong"][at])
-    for key in ("right", "wrong"):
-        clearings = findings_of(row["context"], row[key], row["question"]).clearings
-        assert any(start <= at <= end and working for start, end, working in clearings) == (key == "right")
+    assert is_cleared(row, "right")
+    assert not is_cleared(row, "wrong")
 
 
 def test_most_wrong_twins_are_flagged_by_rule_and_no_right_figure_is():

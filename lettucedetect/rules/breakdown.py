@@ -49,21 +49,23 @@ def read_breakdown(answer: str, figures: list[Figure], sentence: Place, sources:
     """Return the breakdown of a sentence's result, given all the answer's figures."""
     start, end = sentence
     breakdown = Breakdown()
+    inside = _INSIDE.search(answer, start, end)
     following = _NEXT.match(answer, end, end + _REACH)
+    list_before = _LIST_BEFORE.search(answer, max(start - _REACH, 0), start)
     if _EXPLAINS.match(answer, end):
-        stated, beside = [_INSIDE.search(answer, start, end), following], []
+        stated, beside = [inside, following], [list_before]
     else:
-        stated, beside = [_INSIDE.search(answer, start, end)], [following]
-    beside.append(_LIST_BEFORE.search(answer, max(start - _REACH, 0), start))
+        stated, beside = [inside], [following, list_before]
 
     for match in filter(None, stated):
         text, quoted = _until_aside(match, figures, sources)
         has_prices = any(figure.kind == "money" for figure in quoted)
         breakdown.parts += quoted if has_prices else quoted + _charges_named(text, sources)
+    words = {term for term in terms_of(answer[start:end]) if term.isalpha()}
     for match in filter(None, beside):
         text, quoted = _until_aside(match, figures, sources)
         # A sentence that names an item, as "room and parking come to" does, may mean only those it names.
-        if not any(term.isalpha() and term in terms_of(text) for term in terms_of(answer[start:end])):
+        if words.isdisjoint(terms_of(text)):
             breakdown.lists.append(quoted)
     return breakdown
 

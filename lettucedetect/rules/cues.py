@@ -25,22 +25,20 @@ _ASKS_FOR_FIGURE = re.compile(
     r"|share|percent\w*|discount|average|scale|doubl\w+|halve|estimate|quote|change|adds? up"
     r"|what(?:['’]s| \w+){1,5} (?:costs?|pay|owe|get|price|bill|charge|refund|be))\b"
 )
+_RESULT_WORDS = (
+    r"total\w*|(?:al)?together|combined|leav(?:es|ing)|remaining|sav\w+|short|differen\w+|works? out"
+    r"|(?:comes?|came|adds? up|bring\w* \w+) to|mak(?:es|ing)|that['’]s|which is"
+)
 _CUE_BEFORE = re.compile(
-    r"(?i)\b(?:total\w*|(?:al)?together|combined|leav(?:es|ing)|remaining|another|further|still|sav\w+"
-    r"|short|differen\w+|(?:comes?|came|adds? up|amounts?|bring\w* \w+) to|works? out"
-    r"|mak(?:es|ing)|giv(?:es|ing) you|means|that['’]s"
-    r"|that is|which is|owes?|average|(?:would|['’]d|['’]ll|will) (?:be|pay|get|owe|cost|need|have))"
-    r"\b[^.;0-9]*$"
+    rf"(?i)\b(?:{_RESULT_WORDS}|another|further|still|amounts? to|giv(?:es|ing) you|means|that is|owes?"
+    r"|average|(?:would|['’]d|['’]ll|will) (?:be|pay|get|owe|cost|need|have))\b[^.;0-9]*$"
     r"|(?:\bby|\bso|\bother|=)[ *]*$"
 )
 _CUE_AFTER = re.compile(
     r"(?i)[^.,;0-9]{0,20}?\b(?:total|in all|altogether|combined|left|remain\w*|more|less|fewer|extra|short"
     r"|over|under|off|each|apiece|to go|to spare|late|early|earlier|later|longer|shorter|away|ago|old|too)\b"
 )
-_ANNOUNCES = re.compile(
-    r"(?i)\b(?:total\w*|(?:al)?together|combined|in all|leav(?:es|ing)|left|remain\w*|to go|short|sav\w+"
-    r"|differen\w+|(?:comes?|came|adds? up|bring\w* \w+) to|works? out|mak(?:es|ing)|so|that['’]s|which is)\b"
-)
+_ANNOUNCES = re.compile(rf"(?i)\b(?:{_RESULT_WORDS}|in all|left|remain\w*|to go|so)\b")
 _ASKS_WHEN = re.compile(
     r"(?i)\b(?:when|how long|deadline|(?:what|which|last)(?:['’]s the)? (?:\w*day|date|time))\b"
 )
@@ -96,6 +94,11 @@ def is_asserted(target: Figure, before: str, after: str) -> bool:
 def is_in_range(before: str, after: str) -> bool:
     """Return whether the figure between these words is one end of a range."""
     return bool(_ENDS_RANGE.search(before) or _OPENS_RANGE.match(after))
+
+
+def _is_sum(result: Operand) -> bool:
+    """Return whether a working only adds and subtracts."""
+    return not re.search("[×÷%]| of ", result.figure.text)
 
 
 @dataclass
@@ -223,16 +226,14 @@ class Setting:
         """Return whether a working agrees with what the sentence says about its figure."""
         if target.kind in MOMENTS:
             return result.cost <= _FAR and self._starts_as_shown(result, target)
-        is_sum = not re.search("[×÷%]| of ", result.figure.text)
         if result.steps > 1 and target.kind not in ("money", "share") and target.value < _SMALL:
             units_used = {figure.unit for figure in result.inputs if figure.kind not in (*MOMENTS, "count")}
             is_asked_for = self._stated and all(map(result.uses, self._stated)) and result.cost <= _NEAR
-            if (not is_sum or len(units_used) > 1) and not is_asked_for:
+            if (not _is_sum(result) or len(units_used) > 1) and not is_asked_for:
                 return False
         return self._fits_amount(result, target)
 
     def _fits_amount(self, result: Operand, target: Figure) -> bool:
-        is_sum = not re.search("[×÷%]| of ", result.figure.text)
         worked_per, stated_per = set(result.figure.per), set(target.per)
         if worked_per & _PERIODS and stated_per & _PERIODS and not worked_per & stated_per & _PERIODS:
             return False
@@ -247,7 +248,7 @@ class Setting:
         # A total at the end of a list takes in the list's last item.
         listed = [f for f in self.shown if f.end <= target.start and f.value_like(target) is not None]
         is_total = len(listed) >= 3 or (len(listed) == 2 and " + " in result.figure.text)
-        return not is_total or (len(listed) >= 3 and not is_sum) or result.uses(listed[-1])
+        return not is_total or (len(listed) >= 3 and not _is_sum(result)) or result.uses(listed[-1])
 
     def may_fit(self, result: Operand, target: Figure) -> bool:
         """Return whether a working is at all possible. A date may then come of figures that are far away."""

@@ -10,12 +10,13 @@ from lettucedetect.rules.nearness import Operand
 from lettucedetect.rules.units import unit_of
 
 _REACH = 170  # The most characters between a threshold and the price beyond it.
+_MOST_FIGURES = 6  # How many figures before that price are looked at.
 _BEYOND_BEFORE = re.compile(r"(?i)\b(?:further|additional|extra|above|beyond|over that)\b[^.,$€£]*$")
 _BEYOND_AFTER = re.compile(
     r"(?i)[^.,$€£]{0,25}?\b(?:further|additional|extra|above|beyond|thereafter|after that)\b"
 )
 _UP_TO = re.compile(r"(?i)\b(?:first|up to|includes?|covers) $")
-_FIRST_ONE = re.compile(r"(?i)\bfirst ([a-z]+)\b(?=.{0,170}(?:further|additional|extra|each) \1)")
+_FIRST_ONE = re.compile(rf"(?i)\bfirst ([a-z]+)\b(?=.{{0,{_REACH}}}(?:further|additional|extra|each) \1)")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
@@ -65,7 +66,7 @@ def read_tiers(passage: str, figures: Sequence[Figure]) -> Iterator[Tier]:
             _BEYOND_BEFORE.search(passage, start, rate.start) or _BEYOND_AFTER.match(passage, rate.end)
         ):
             continue
-        before = [figure for figure in figures[max(at - 6, 0) : at] if figure.start >= start]
+        before = [figure for figure in figures[max(at - _MOST_FIGURES, 0) : at] if figure.start >= start]
         if threshold := _threshold(passage, before, start, rate.start):
             yield Tier(rate, threshold, _base(passage, before, threshold))
 
