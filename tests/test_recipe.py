@@ -1,4 +1,4 @@
-"""The starter's recipe: its scenes, and its fused training step against the package's own."""
+"""The starter's recipe: its scenes, its stages, and its fused training step against the package's own."""
 
 import importlib
 import random
@@ -10,10 +10,11 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
+from lettucedetect import TransformerDetector
 from lettucedetect.engine.kernels import cpu
 from lettucedetect.engine.rows import Row
 from lettucedetect.training.forward import Forward
-from tests.fakes import tiny_model
+from tests.fakes import tiny_model, write_rows
 
 RECIPE = Path(__file__).parents[1] / "recipe"
 
@@ -61,3 +62,27 @@ def test_the_fused_step_has_the_gradients_of_the_exact_one():
 
     fused, exact = gradient(importlib.import_module("fused").FusedForward, "int8"), gradient(Forward, "fp32")
     assert (fused - exact).norm() < 0.1 * exact.norm()
+
+
+def test_the_recipe_gives_one_starter_whether_or_not_it_is_stopped(monkeypatch, tmp_path, checkpoint):
+    """A tiny base reads a few of the project's own scenes in each stage."""
+    recipe = importlib.import_module("train_starter")
+    rows = recipe.read_rows(recipe.EVERYDAY)[::30]
+    monkeypatch.setattr(recipe, "EVERYDAY", write_rows(tmp_path / "chat_dev.jsonl", rows))
+    monkeypatch.setattr(recipe, "BASE", str(checkpoint))
+    monkeypatch.setattr(recipe, "STAGES", [(2, rate, seed) for _, rate, seed in recipe.STAGES])
+    monkeypatch.setattr(recipe, "MIX", {"short": [0.3] * len(recipe.STAGES)})
+    monkeypatch.setattr(recipe, "HELD_OUT", {})
+    monkeypatch.chdir(tmp_path)
+
+    def run(work, *flags):
+        monkeypatch.setattr("sys.argv", ["train_starter.py", str(tmp_path), str(tmp_path / work), *flags])
+        recipe.main()
+        return (tmp_path / work / "starter" / "adapter_model.safetensors").read_bytes()
+
+    whole = run("whole")
+    assert run("stopped", "--stages", "2") != whole
+    assert run("stopped") == whole
+    starter = TransformerDetector(tmp_path / "whole" / "starter")
+    assert starter.reads_once
+    assert starter.rules
