@@ -10,7 +10,7 @@ from scene_rows import Row
 from lettucedetect import TransformerDetector
 
 CREDITS = Path(__file__).resolve().parents[1] / "lettucedetect" / "starter" / "CREDITS.md"
-FALSE_ALARMS = 0.15
+FALSE_ALARMS = 0.13
 
 
 def threshold_for(stage: Path, rows: list[Row]) -> float:

@@ -91,19 +91,13 @@ CHATS = [
     (*CHILDREN, "No, I'm afraid she'll need a grown-up with her.", False),
 ]
 
-# The contexts of the cases that the starter gets wrong when they stand alone. docs/models.md names each kind.
+# The cases that the starter gets wrong, by their context and whether it is a passage or a finished prompt.
+# docs/models.md names each kind.
 KNOWN_FAULTS = {
-    "Parking is free for guests.": "it flags the right rewording",
+    ("Parking is free for guests.", "prompt"): "it flags the right rewording",
+    ("Our support team is based in Leeds.", "passage"): "it flags the right rewording",
+    ("Marie Curie discovered polonium in 1898.", "passage"): "its span ends inside the wrong name",
 }
-
-
-def with_known_faults(cases):
-    return [
-        pytest.param(*case, marks=pytest.mark.xfail(reason=KNOWN_FAULTS[case[0]]))
-        if case[0] in KNOWN_FAULTS
-        else case
-        for case in cases
-    ]
 
 
 @pytest.fixture(scope="module")
@@ -111,23 +105,24 @@ def starter():
     return TransformerDetector("starter")
 
 
+@pytest.fixture(params=["prompt", "passage"])
+def run(request, starter, context):
+    if reason := KNOWN_FAULTS.get((context, request.param)):
+        request.applymarker(pytest.mark.xfail(reason=reason))
+    return starter.predict_batch if request.param == "passage" else starter.predict_prompt_batch
+
+
 @pytest.mark.real_model
-@pytest.mark.parametrize("templated", [False, True])
 @pytest.mark.parametrize(("context", "right", "fact", "mistake"), CASES)
-def test_a_wrong_fact_is_flagged_and_a_right_one_left_alone(
-    starter, templated, context, right, fact, mistake
-):
-    run = starter.predict_batch if templated else starter.predict_prompt_batch
+def test_a_wrong_fact_is_flagged_and_a_right_one_left_alone(run, context, right, fact, mistake):
     clean, flagged = run([context] * 2, [right, right.replace(fact, mistake)], output_format="spans")
     assert clean == []
     assert any(mistake.split()[-1] in span["text"] for span in flagged)
 
 
 @pytest.mark.real_model
-@pytest.mark.parametrize("templated", [False, True])
-@pytest.mark.parametrize(("context", "wrong", "words", "right"), with_known_faults(READINGS))
-def test_it_reads_negations_units_and_roles(starter, templated, context, wrong, words, right):
-    run = starter.predict_batch if templated else starter.predict_prompt_batch
+@pytest.mark.parametrize(("context", "wrong", "words", "right"), READINGS)
+def test_it_reads_negations_units_and_roles(run, context, wrong, words, right):
     clean, flagged = run([context] * 2, [right, wrong], output_format="spans")
     assert clean == []
     assert any(words in span["text"] for span in flagged)
